@@ -1,0 +1,14 @@
+cmake_minimum_required(VERSION 3.28)
+project(headrace VERSION 0.1.0 LANGUAGES C CXX)
+
+include(cmake/toolchain.cmake)
+include(cmake/layers.cmake)
+
+enable_testing()
+
+# Each layer may use only those listed before it.
+headrace_layers(
+  common storage types functions plan eval sql analyzer optimizer exec state streaming
+  formats delta connectors udf session connect cli)
+
+add_subdirectory(tests/unit)

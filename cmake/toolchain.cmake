@@ -1,0 +1,16 @@
+set(CMAKE_CXX_STANDARD 23)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS ON)  # for __int128
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)  # the scan adds flags that clang-tidy refuses
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_OPTIMIZE_DEPENDENCIES ON)
+set(CMAKE_LINK_DEPENDS_USE_LINKER OFF)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LINKER_TYPE MOLD)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+
+add_compile_options(
+  -Wall -Wextra -Werror -Wno-missing-field-initializers -Wno-sign-compare
+  -ffp-contract=off  # fused multiply-adds would round differently from the JVM
+  -fpch-preprocess)  # lets ccache work with a precompiled header
+add_link_options(-Wl,--as-needed)

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <filesystem>
+
+#include "common/clock.h"
+#include "common/memory_budget.h"
+#include "common/thread_pool.h"
+#include "storage/storage.h"
+
+namespace headrace {
+
+// The machine as queries see it. Its owner keeps the parts alive until every query has ended.
+struct Runtime {
+  Storage& storage;
+  Clock& clock;
+  ThreadPool& threads;
+  MemoryBudget& memory;
+  std::filesystem::path scratch;  // a local folder whose content no restart needs
+};
+
+}  // namespace headrace

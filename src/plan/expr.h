@@ -1,0 +1,125 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "common/ordinal.h"
+#include "functions/aggregator.h"
+#include "functions/cast.h"
+#include "functions/function.h"
+
+namespace headrace {
+
+// Identifies a column throughout one analyzed plan, whatever its name or position.
+using ColumnId = Ordinal<struct ColumnIdTag>;
+
+struct Expr;
+using ExprPtr = std::shared_ptr<const Expr>;
+
+namespace expr {
+
+// Forms that the analyzer removes.
+
+struct Name {
+  std::vector<std::string> parts;  // qualifiers, a column, then fields
+  std::optional<int64_t> plan_id;  // the DataFrame that it was taken from
+};
+struct Star {
+  std::vector<std::string> target;  // a relation or a struct; empty for all columns
+  std::optional<int64_t> plan_id;
+};
+// Any function or operator, by the name that Spark Connect gives it. Children: its arguments.
+struct Function {
+  std::string name;
+  bool distinct = false;
+  bool has_filter = false;  // the last child is then an aggregate's FILTER condition
+};
+// Children: a struct, array or map, and the field name, index or key.
+struct Extract {};
+struct Cast {
+  DataType to;
+  std::optional<CastMode> mode;  // nothing for the session's
+};
+struct Alias {
+  std::vector<std::string> names;  // several only for a generator
+  std::optional<std::string> metadata;
+};
+
+// Forms that can be evaluated.
+
+struct Literal {
+  ArrayPtr value;  // of length 1
+};
+struct Column {
+  ColumnId id;
+  std::string name;  // for display only
+};
+// A scalar function, operator or cast. Its children have its parameters' types.
+struct Call {
+  std::string name;
+  std::shared_ptr<const BoundScalar> function;
+};
+struct GetField {
+  int index = 0;
+};
+// These four compute a child only for the rows that need it.
+struct And {};
+struct Or {};
+struct Coalesce {};
+// Children: condition, value, condition, value, ..., and the value otherwise.
+struct Case {};
+
+}  // namespace expr
+
+// An immutable expression tree. `type` and `nullable` hold once it is analyzed, and always for a literal.
+struct Expr {
+  using Node = std::variant<expr::Name, expr::Star, expr::Function, expr::Extract, expr::Cast, expr::Alias,
+                            expr::Literal, expr::Column, expr::Call, expr::GetField, expr::And, expr::Or,
+                            expr::Coalesce, expr::Case>;
+
+  Node node;
+  std::vector<ExprPtr> children;
+  DataType type;
+  bool nullable = true;
+
+  template <class T>
+  const T* as() const {
+    return std::get_if<T>(&node);
+  }
+};
+
+inline ExprPtr make_expr(Expr::Node node, std::vector<ExprPtr> children = {}, DataType type = {},
+                         bool nullable = true) {
+  return std::make_shared<const Expr>(std::move(node), std::move(children), std::move(type), nullable);
+}
+
+// A column of a plan's output.
+struct Attribute {
+  ColumnId id;
+  Field field;
+  // Set on an event-time column, and on the windows made from it.
+  std::optional<Millis> watermark_delay;
+};
+
+using Attributes = std::vector<Attribute>;
+
+Schema schema_of(const Attributes& attributes);
+// Throws an internal error if no attribute has this id.
+size_t position_of(const Attributes& attributes, ColumnId id);
+ExprPtr column_of(const Attribute& attribute);
+
+// Whether `expression`, or anything in it, satisfies `test`.
+bool contains(const Expr& expression, const std::function<bool(const Expr&)>& test);
+bool reads_column(const Expr& expression, ColumnId id);
+// The operands of a chain of ANDs.
+std::vector<ExprPtr> conjuncts(const ExprPtr& condition);
+
+// As plans show it: (temperature#3 > 70.0).
+std::string to_string(const Expr& expression);
+
+}  // namespace headrace

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace headrace {
+
+// A user's path or file: URI as Storage takes it: absolute, without dot segments or a trailing slash.
+// Other schemes are refused by name.
+std::string normalize_path(std::string_view location);
+
+std::string join_path(std::string_view folder, std::string_view name);
+std::string_view parent_path(std::string_view path);
+std::string_view file_name(std::string_view path);
+
+// Between a path and the percent-encoded "file:///..." form that logs hold.
+std::string path_to_uri(std::string_view path);
+std::string uri_to_path(std::string_view uri);
+
+}  // namespace headrace

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "plan/relation.h"
+
+namespace headrace {
+
+// A position in a source: one line of JSON, in the form that Spark gives that source. Equal positions
+// have equal text.
+using Offset = std::string;
+
+enum class ReadLimit {
+  kPerTrigger,  // obey options such as maxFilesPerTrigger
+  kEverything,  // the once trigger
+};
+
+// One run's reader of a stream. Only the query's own thread calls it.
+class Source {
+ public:
+  virtual ~Source() = default;
+
+  virtual std::string description() const = 0;
+
+  // For availableNow, before any next_offset(): from now on, go no further than what exists now.
+  virtual void freeze_available() = 0;
+
+  // Where the batch after `start` ends, or `start` if there is nothing new. What splits() needs to read
+  // the same rows again after a restart is durable when this returns.
+  virtual std::optional<Offset> next_offset(const std::optional<Offset>& start, ReadLimit limit) = 0;
+
+  // The rows after `start` up to `end`. After a restart it may be the first call.
+  virtual std::vector<Split> splits(const std::optional<Offset>& start, const Offset& end,
+                                    const ScanRequest& request) = 0;
+
+  // No batch that begins before `end` will be read again.
+  virtual void committed(const Offset& /*end*/) {}
+
+  // For progress reports: the newest position known, and figures about the last batch.
+  virtual std::optional<Offset> latest_offset() const { return std::nullopt; }
+  virtual std::map<std::string, std::string> metrics() const { return {}; }
+};
+
+// A stream as a plan refers to it.
+class StreamTable : public Relation {
+ public:
+  bool is_streaming() const final { return true; }
+  // `log_folder`, inside the checkpoint, is the source's own. It may not exist yet.
+  virtual std::unique_ptr<Source> open(const std::string& log_folder) const = 0;
+};
+
+}  // namespace headrace

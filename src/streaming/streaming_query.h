@@ -1,0 +1,76 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "common/error.h"
+#include "common/settings.h"
+#include "exec/runtime.h"
+#include "plan/plan.h"
+#include "streaming/sink.h"
+
+namespace headrace {
+
+struct Trigger {
+  enum class Kind { kProcessingTime, kAvailableNow, kOnce };
+
+  Kind kind = Kind::kProcessingTime;
+  Millis interval{0};  // zero is the default trigger
+};
+
+struct StreamSpec {
+  PlanPtr plan;  // analyzed, not optimized
+  OutputMode mode = OutputMode::kAppend;
+  Trigger trigger;
+  std::optional<std::string> name;
+  std::string checkpoint;                // a normalized path
+  bool checkpoint_is_temporary = false;  // it is then removed when the query ends without an error
+  SinkFactory sink;
+  Settings settings;
+  // Called once on the query's thread, after is_active() turned false and before any waiter returns.
+  std::function<void(const std::optional<Error>&)> on_termination;
+};
+
+struct StreamStatus {
+  std::string message;
+  bool is_data_available = false;
+  bool is_trigger_active = false;
+};
+
+// One run of a streaming query, on a thread of its own. Thread-safe. Destroying it stops it.
+class StreamingQuery {
+ public:
+  // Checks the plan, claims the checkpoint and opens the sink, throwing if any of that fails. Later
+  // failures end the query with STREAM_FAILED.
+  StreamingQuery(StreamSpec spec, const Runtime& runtime);
+  ~StreamingQuery();
+
+  const std::string& id() const;
+  const std::string& run_id() const;
+  const std::optional<std::string>& name() const;
+
+  bool is_active() const;
+  StreamStatus status() const;
+  // Spark's progress reports as JSON, oldest first.
+  std::vector<std::string> recent_progress() const;
+  std::optional<std::string> last_progress() const;
+  std::optional<Error> error() const;
+  std::string explain(bool extended) const;
+
+  // Returns once the query has ended. It abandons a running batch, which a restart repeats.
+  void stop();
+  // These throw the query's error if it has failed, and OPERATION_CANCELED if `cancel` is requested.
+  void process_all_available(const std::stop_token& cancel = {});
+  // Returns whether the query has ended.
+  bool await_termination(std::optional<Millis> timeout = {}, const std::stop_token& cancel = {});
+
+ private:
+  class Run;
+  std::unique_ptr<Run> run_;
+};
+
+}  // namespace headrace
