@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "plan/expr.h"
+#include "plan/statement.h"
+
+namespace headrace {
+
+// Spark's SQL. Each function takes the whole text, throws PARSE_SYNTAX_ERROR for what is not SQL, and
+// refuses by name what Headrace lacks.
+
+// An expression or a star, with an optional alias: what expr() and selectExpr() take.
+ExprPtr parse_expression(std::string_view text);
+
+DataType parse_data_type(std::string_view text);
+
+// "a int, b string not null", "a: int" or "struct<a: int>".
+Schema parse_ddl_schema(std::string_view text);
+
+// "db.`my table`" gives {"db", "my table"}.
+std::vector<std::string> parse_qualified_name(std::string_view text);
+
+Statement parse_statement(std::string_view text);
+
+}  // namespace headrace
