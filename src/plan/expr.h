@@ -4,6 +4,8 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <set>
+#include <span>
 #include <string>
 #include <variant>
 #include <vector>
@@ -49,6 +51,8 @@ struct Alias {
   std::vector<std::string> names;  // several only for a generator
   std::optional<std::string> metadata;
 };
+// An analytic function with its OVER clause. Child: the function.
+struct Over {};
 
 // Forms that can be evaluated.
 
@@ -79,8 +83,8 @@ struct Case {};
 // An immutable expression tree. `type` and `nullable` hold once it is analyzed, and always for a literal.
 struct Expr {
   using Node = std::variant<expr::Name, expr::Star, expr::Function, expr::Extract, expr::Cast, expr::Alias,
-                            expr::Literal, expr::Column, expr::Call, expr::GetField, expr::And, expr::Or,
-                            expr::Coalesce, expr::Case>;
+                            expr::Over, expr::Literal, expr::Column, expr::Call, expr::GetField, expr::And,
+                            expr::Or, expr::Coalesce, expr::Case>;
 
   Node node;
   std::vector<ExprPtr> children;
@@ -118,6 +122,19 @@ bool contains(const Expr& expression, const std::function<bool(const Expr&)>& te
 bool reads_column(const Expr& expression, ColumnId id);
 // The operands of a chain of ANDs.
 std::vector<ExprPtr> conjuncts(const ExprPtr& condition);
+
+// The AND of all of them, or null if there are none.
+ExprPtr conjunction(std::span<const ExprPtr> conditions);
+// Adds the id of every column that it reads.
+void collect_columns(const Expr& expression, std::set<ColumnId>& ids);
+// Whether it calls no random function.
+bool is_deterministic(const Expr& expression);
+// Whether two analyzed expressions compute the same thing in the same way.
+bool same_expression(const Expr& left, const Expr& right);
+
+// Rebuilds a tree from the top down. Where `replacement` gives an expression it is taken as it is;
+// where it gives null, the node is kept and its children are visited.
+ExprPtr substitute(const ExprPtr& expression, const std::function<ExprPtr(const ExprPtr&)>& replacement);
 
 // As plans show it: (temperature#3 > 70.0).
 std::string to_string(const Expr& expression);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -136,6 +137,11 @@ inline PlanPtr make_plan(Plan::Node node, std::vector<PlanPtr> children, Attribu
 
 // Whether a streaming relation is scanned anywhere in it.
 bool is_streaming(const Plan& plan);
+
+// The same node and output over other children.
+PlanPtr with_children(const Plan& plan, std::vector<PlanPtr> children);
+// The same node with `rewrite` applied to each of its own expressions.
+Plan::Node map_expressions(Plan::Node node, const std::function<ExprPtr(const ExprPtr&)>& rewrite);
 
 // One line about this node alone.
 std::string describe(const Plan& plan);

@@ -3,37 +3,177 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 #include <variant>
 #include <vector>
 
+#include "common/options.h"
 #include "plan/plan.h"
 
 namespace headrace {
 
 // A query as its author wrote it, with names not yet resolved. Immutable.
+// A node has one child unless its comment says otherwise.
 
 struct Query;
 using QueryPtr = std::shared_ptr<const Query>;
 
 namespace query {
 
+// Leaves.
+
 // A relation that is already open.
 struct Scan {
   std::shared_ptr<const Relation> relation;
 };
-// A view or a table of the catalog.
+// A common table expression, a view, a table of the catalog, or a format and a path: delta.`/data/events`.
 struct Named {
   std::vector<std::string> parts;
+  bool streaming = false;
+  Options options;
+};
+// What a SELECT without FROM reads: one row of no columns.
+struct OneRow {};
+// Rows of constants, in the columns col1, col2, ...
+struct Values {
+  std::vector<std::vector<ExprPtr>> rows;
+};
+// A function in FROM, such as range(10) or explode(array(1, 2)).
+struct TableFunction {
+  std::string name;
+  std::vector<ExprPtr> arguments;
+};
+
+// Relational operators.
+
+// If its items call an aggregate function, it aggregates all rows into one.
+struct Project {
+  std::vector<ExprPtr> items;
+};
+struct Filter {
+  ExprPtr condition;
+};
+struct Aggregate {
+  enum class Grouping { kPlain, kRollup, kCube, kSets, kAll };  // kAll is GROUP BY ALL, and has no keys
+
+  std::vector<ExprPtr> keys;
+  std::vector<ExprPtr> items;  // the whole output: a key appears only if it is listed
+  ExprPtr having;              // may be null
+  Grouping grouping = Grouping::kPlain;
+  std::vector<std::vector<ExprPtr>> sets;  // for kSets; what they name joins the keys
+  bool is_sql = false;  // a key may then be the position of an item, as an integer literal, or its alias
+};
+// A key that is an integer literal is the position of a column, from 1.
+struct Sort {
+  std::vector<SortKey> keys;
+};
+// Skips `offset` rows, then keeps `count`. Either may be null.
+struct Limit {
+  ExprPtr count;
+  ExprPtr offset;
+};
+// Two children.
+struct SetOperation {
+  enum class Kind { kUnion, kIntersect, kExcept };
+
+  Kind kind = Kind::kUnion;
+  bool all = true;  // keeps duplicates
+  bool by_name = false;
+  bool allow_missing_columns = false;
+};
+// Two children. An inner join without a condition is a cross join.
+struct Join {
+  JoinType type = JoinType::kInner;
+  ExprPtr condition;  // may be null
+  std::vector<std::string> using_columns;
+  bool natural = false;
+};
+// Keeps one row for each value of `columns`, or of all columns if it is not given, as DISTINCT does.
+struct Deduplicate {
+  std::optional<std::vector<std::string>> columns;
+  bool within_watermark = false;
+};
+// LATERAL VIEW [OUTER] generator alias AS columns.
+struct LateralView {
+  ExprPtr generator;
+  bool outer = false;
+  std::string alias;
+  std::vector<std::string> columns;
+};
+struct Watermark {
+  std::string column;
+  std::string delay;  // such as "10 minutes"
+};
+
+// Naming.
+
+// Qualifies its child's columns with `name`, and renames them if `columns` is not empty.
+struct Alias {
+  std::string name;
+  std::vector<std::string> columns;
+};
+// Children: one query for each name, which may use the names before it, then the query that uses them all.
+struct With {
+  std::vector<std::string> names;
+};
+// A hint or a repartitioning, which changes no row.
+struct Unchanged {};
+
+// DataFrame methods that SQL lacks.
+
+// Each item is an expr::Alias. It replaces the columns of its name, or is added at the end.
+struct WithColumns {
+  std::vector<ExprPtr> items;
+};
+// Pairs of an old and a new name, applied in turn. A name that does not exist is passed over.
+struct Rename {
+  std::vector<std::pair<std::string, std::string>> names;
+};
+// Columns that do not exist are passed over.
+struct Drop {
+  std::vector<std::string> names;
+  std::vector<ExprPtr> columns;
+};
+struct ToDf {
+  std::vector<std::string> names;
+};
+// One literal for each column, or a single one for all of them. No columns means every one that it suits.
+struct FillNa {
+  std::vector<std::string> columns;
+  std::vector<ExprPtr> values;
+};
+// Keeps rows with at least `min_present` values that are neither null nor NaN; all of them if not given.
+struct DropNa {
+  std::vector<std::string> columns;
+  std::optional<int> min_present;
+};
+// Pairs of an old and a new literal. No columns means every one that they suit.
+struct Replace {
+  std::vector<std::string> columns;
+  std::vector<std::pair<ExprPtr, ExprPtr>> values;
 };
 
 }  // namespace query
 
 struct Query {
-  using Node = std::variant<query::Scan, query::Named>;
+  using Node =
+      std::variant<query::Scan, query::Named, query::OneRow, query::Values, query::TableFunction,
+                   query::Project, query::Filter, query::Aggregate, query::Sort, query::Limit,
+                   query::SetOperation, query::Join, query::Deduplicate, query::LateralView, query::Watermark,
+                   query::Alias, query::With, query::Unchanged, query::WithColumns, query::Rename,
+                   query::Drop, query::ToDf, query::FillNa, query::DropNa, query::Replace>;
 
   Node node;
   std::vector<QueryPtr> children;
   std::optional<int64_t> plan_id;  // the DataFrame that it stands for
+
+  template <class T>
+  const T* as() const {
+    return std::get_if<T>(&node);
+  }
 };
+
+QueryPtr make_query(Query::Node node, std::vector<QueryPtr> children = {},
+                    std::optional<int64_t> plan_id = std::nullopt);
 
 }  // namespace headrace

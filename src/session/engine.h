@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "common/settings.h"
+#include "exec/runtime.h"
+
+namespace headrace {
+
+class Session;
+
+struct EngineOptions {
+  std::optional<size_t> threads;        // otherwise one for each core
+  std::optional<int64_t> memory_limit;  // in bytes; otherwise MemoryBudget::default_limit()
+  // Holds the catalog and its managed tables; otherwise spark.sql.warehouse.dir. Made when first written to.
+  std::optional<std::string> warehouse;
+  Settings settings;  // what every session starts with
+};
+
+// Everything that a process shares among its sessions: storage, clock, threads, memory and the catalog.
+// Thread-safe. It must outlive its sessions; destroying it stops all their queries.
+class Engine {
+ public:
+  explicit Engine(EngineOptions options = {});
+  ~Engine();
+
+  const Runtime& runtime() const;
+
+  // The session with this id, which is made if there is none. A closed session's id cannot be used again.
+  std::shared_ptr<Session> session(const std::string& id);
+  // Stops the session's queries and forgets it.
+  void close_session(const std::string& id);
+  // Stops every query, and returns when they have ended.
+  void stop_queries();
+
+ private:
+  struct Parts;
+  std::unique_ptr<Parts> parts_;
+};
+
+}  // namespace headrace
