@@ -1,0 +1,145 @@
+#include <array>
+#include <ranges>
+#include <string_view>
+#include <utility>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "common/overloaded.h"
+#include "plan/plan.h"
+
+namespace headrace {
+namespace {
+
+using Texts = std::vector<std::string>;
+
+std::string bracketed(const Texts& items) { return fmt::format("[{}]", fmt::join(items, ", ")); }
+
+std::string column_text(const Attribute& attribute) { return to_string(*column_of(attribute)); }
+
+std::string columns_text(std::span<const Attribute> attributes) {
+  return bracketed(attributes | std::views::transform(column_text) | std::ranges::to<Texts>());
+}
+
+Texts texts_of(const std::vector<ExprPtr>& expressions) {
+  Texts texts;
+  for (const ExprPtr& expression : expressions) {
+    texts.push_back(to_string(*expression));
+  }
+  return texts;
+}
+
+// Each expression with the column that it becomes, unless it is that column already.
+std::string definitions(const std::vector<ExprPtr>& expressions, const Attributes& output) {
+  Texts texts = texts_of(expressions);
+  for (size_t i = 0; i < texts.size(); ++i) {
+    if (const std::string name = column_text(output[i]); name != texts[i]) {
+      texts[i] += " AS " + name;
+    }
+  }
+  return bracketed(texts);
+}
+
+std::string describe_aggregate(const plan::Aggregate& aggregate, const Attributes& output) {
+  Texts calls;
+  for (const AggregateCall& call : aggregate.aggregates) {
+    calls.push_back(fmt::format("{}({}{}){} AS {}", call.name, call.distinct ? "distinct " : "",
+                                fmt::join(texts_of(call.arguments), ", "),
+                                call.filter ? fmt::format(" FILTER (WHERE {})", to_string(*call.filter)) : "",
+                                column_text(output[aggregate.keys.size() + calls.size()])));
+  }
+  return fmt::format("Aggregate {}, {}", definitions(aggregate.keys, output), bracketed(calls));
+}
+
+std::string describe_sort(const plan::Sort& sort) {
+  Texts keys;
+  for (const SortKey& key : sort.keys) {
+    keys.push_back(fmt::format("{} {} NULLS {}", to_string(*key.value), key.ascending ? "ASC" : "DESC",
+                               key.nulls_first ? "FIRST" : "LAST"));
+  }
+  return "Sort " + bracketed(keys);
+}
+
+std::string describe_join(const plan::Join& join) {
+  static constexpr std::array kTypes = {"Inner",     "LeftOuter", "RightOuter",
+                                        "FullOuter", "LeftSemi",  "LeftAnti"};
+  Texts equalities;
+  for (const auto& [left, right, null_safe] : join.equalities) {
+    equalities.push_back(
+        fmt::format("{} {} {}", to_string(*left), null_safe ? "<=>" : "=", to_string(*right)));
+  }
+  return fmt::format("Join {}, {}{}", kTypes[std::to_underlying(join.type)], bracketed(equalities),
+                     join.condition ? ", " + to_string(*join.condition) : "");
+}
+
+void append_tree(const Plan& plan, const std::string& first_indent, const std::string& indent,
+                 std::string& out) {
+  out += first_indent + describe(plan) + '\n';
+  for (size_t i = 0; i < plan.children.size(); ++i) {
+    const bool last = i + 1 == plan.children.size();
+    append_tree(*plan.children[i], indent + (last ? "+- " : ":- "), indent + (last ? "   " : ":  "), out);
+  }
+}
+
+}  // namespace
+
+std::string describe(const Plan& plan) {
+  const Attributes& output = plan.output;
+  const auto input_text = [&](ColumnId id) { return column_text(output[position_of(output, id)]); };
+  return std::visit(
+      Overloaded{
+          [&](const plan::Scan& scan) {
+            return fmt::format("Scan {} {}", scan.relation->description(), columns_text(output));
+          },
+          [&](const plan::Project& project) { return "Project " + definitions(project.expressions, output); },
+          [](const plan::Filter& filter) { return "Filter " + to_string(*filter.condition); },
+          [&](const plan::Union&) { return "Union " + columns_text(output); },
+          [](const plan::Sort& sort) { return describe_sort(sort); },
+          [](const plan::Limit& limit) {
+            return fmt::format("Limit {}{}", limit.count ? std::to_string(*limit.count) : "all",
+                               limit.offset > 0 ? fmt::format(", offset {}", limit.offset) : "");
+          },
+          [&](const plan::Aggregate& aggregate) { return describe_aggregate(aggregate, output); },
+          [&](const plan::Watermark& watermark) {
+            return fmt::format("EventTimeWatermark {}, {} ms", input_text(watermark.time),
+                               watermark.delay.count());
+          },
+          [&](const plan::TimeWindow& window) {
+            return fmt::format("TimeWindow {}, length {} us, slide {} us, offset {} us AS {}",
+                               to_string(*window.time), window.length.count(), window.slide.count(),
+                               window.offset.count(), column_text(output.back()));
+          },
+          [&](const plan::SessionWindow& session) {
+            return fmt::format("SessionWindow {} until {} AS {}", to_string(*session.time),
+                               to_string(*session.end), column_text(output.back()));
+          },
+          [&](const plan::Deduplicate& deduplicate) {
+            return fmt::format(
+                "Deduplicate{} {}", deduplicate.within_watermark ? "WithinWatermark" : "",
+                bracketed(deduplicate.keys | std::views::transform(input_text) | std::ranges::to<Texts>()));
+          },
+          [](const plan::Join& join) { return describe_join(join); },
+          [&](const plan::Explode& explode) {
+            return fmt::format("Explode{} {} AS {}", explode.outer ? " outer" : "",
+                               to_string(*explode.collection),
+                               columns_text(std::span(output).subspan(plan.child().output.size())));
+          },
+          [&](const plan::Expand& expand) {
+            Texts projections;
+            for (const auto& projection : expand.projections) {
+              projections.push_back(bracketed(texts_of(projection)));
+            }
+            return fmt::format("Expand {} AS {}", bracketed(projections), columns_text(output));
+          },
+      },
+      plan.node);
+}
+
+std::string to_string(const Plan& plan) {
+  std::string text;
+  append_tree(plan, "", "", text);
+  return text;
+}
+
+}  // namespace headrace
