@@ -17,4 +17,8 @@ std::string_view file_name(std::string_view path);
 std::string path_to_uri(std::string_view path);
 std::string uri_to_path(std::string_view uri);
 
+// Escapes all but the characters that a URI's path may hold. Decoding leaves '+' and a stray '%' alone.
+std::string percent_encode(std::string_view path);
+std::string percent_decode(std::string_view text);
+
 }  // namespace headrace

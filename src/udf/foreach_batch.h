@@ -1,0 +1,30 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "plan/relation.h"
+#include "streaming/sink.h"
+
+namespace headrace {
+
+// A user's foreachBatch function, and the session that it is to see.
+struct ForeachBatch {
+  std::string pickled_function;
+  std::string python_version;  // the client's, such as "3.12"; the worker's must be the same
+  std::string server_address;  // "127.0.0.1:15002"
+  std::string session_id;
+  std::string user_id;
+  Schema schema;
+  // Between these two calls the session resolves the cached remote relation `id` to `rows`.
+  // Both come from the query's thread.
+  std::function<void(const std::string& id, std::shared_ptr<const Table> rows)> share;
+  std::function<void(const std::string& id)> withdraw;
+};
+
+// Calls the function once for each batch, computed in full, in a Python process that lives as long as the
+// sink.
+SinkFactory make_foreach_batch_sink(ForeachBatch function);
+
+}  // namespace headrace
