@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -9,7 +10,7 @@
 namespace headrace {
 
 // Values of any type as self-delimiting bytes, for keys and state. The encoding is stored in checkpoints:
-// docs/checkpoints.md describes it, and it must not change.
+// scalar_encoding.h describes it, and it must not change.
 
 enum class Fidelity {
   kExact,
@@ -33,6 +34,10 @@ class ValueDecoder {
 
  private:
   std::unique_ptr<arrow::ArrayBuilder> builder_;
+  std::shared_ptr<arrow::DataType> type_;
 };
+
+// A column of the values at the front of each of `rows`, which are removed from them.
+ArrayPtr decode_column(const DataType& type, std::span<std::string_view> rows);
 
 }  // namespace headrace

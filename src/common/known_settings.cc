@@ -1,0 +1,69 @@
+#include "common/known_settings.h"
+
+namespace headrace {
+namespace {
+
+using enum SettingType;
+
+constexpr KnownSetting kSettings[] = {
+    // SQL
+    {"spark.sql.ansi.enabled", kBoolean, "true"},
+    {"spark.sql.session.timeZone", kTimeZone},
+    {"spark.sql.shuffle.partitions", kPositive, "200"},
+    {"spark.sql.sources.default", kText, "parquet"},
+    {"spark.sql.caseSensitive", kFixed, "false"},
+    {"spark.sql.timestampType", kFixed, "TIMESTAMP_LTZ"},
+    {"spark.sql.storeAssignmentPolicy", kFixed, "ANSI"},
+    {"spark.sql.mapKeyDedupPolicy", kFixed, "EXCEPTION"},
+    {"spark.sql.decimalOperations.allowPrecisionLoss", kFixed, "true"},
+    {"spark.sql.legacy.timeParserPolicy", kFixed, "CORRECTED"},
+    {"spark.sql.files.ignoreCorruptFiles", kFixed, "false"},
+    {"spark.sql.files.ignoreMissingFiles", kFixed, "false"},
+
+    // Streaming
+    {"spark.sql.streaming.checkpointLocation", kText},
+    {"spark.sql.streaming.noDataMicroBatches.enabled", kBoolean, "true"},
+    {"spark.sql.streaming.multipleWatermarkPolicy", kChoice, "min", "min|max"},
+    {"spark.sql.streaming.numRecentProgressUpdates", kPositive, "100"},
+    {"spark.sql.streaming.noDataProgressEventInterval", kDuration, "10000ms"},
+    {"spark.sql.streaming.pollingDelay", kDuration, "10ms"},
+    {"spark.sql.streaming.minBatchesToRetain", kPositive, "100"},
+    {"spark.sql.streaming.stateStore.minDeltasForSnapshot", kPositive, "10"},
+    {"spark.sql.streaming.stateStore.providerClass", kChoice,
+     "org.apache.spark.sql.execution.streaming.state.HDFSBackedStateStoreProvider",
+     "org.apache.spark.sql.execution.streaming.state.HDFSBackedStateStoreProvider|"
+     "org.apache.spark.sql.execution.streaming.state.RocksDBStateStoreProvider|"
+     "com.databricks.sql.streaming.state.RocksDBStateStoreProvider"},
+    {"spark.sql.streaming.statefulOperator.allowMultiple", kFixed, "true"},
+    {"spark.headrace.streaming.minBatchInterval", kDuration, "100ms"},
+    {"spark.headrace.streaming.minRetention", kDuration, "60s"},
+    {"spark.headrace.state.minSnapshotInterval", kDuration, "30s"},
+    {"spark.headrace.state.maxChangelogBytes", kBytes, "256m"},
+
+    // Read by the Python client
+    {"spark.connect.session.planCompression.threshold", kFixed, "-1"},
+    {"spark.connect.session.planCompression.defaultAlgorithm", kFixed, "NONE"},
+    {"spark.sql.connect.serverStacktrace.enabled", kBoolean, "false"},
+    {"spark.sql.pyspark.jvmStacktrace.enabled", kBoolean, "false"},
+    {"spark.sql.session.localRelationCacheThreshold", kInteger, "1048576"},
+    {"spark.sql.session.localRelationChunkSizeRows", kInteger, "10000"},
+    {"spark.sql.session.localRelationChunkSizeBytes", kInteger, "16777216"},
+    {"spark.sql.session.localRelationBatchOfChunksSizeBytes", kInteger, "1073741824"},
+    {"spark.sql.execution.arrow.useLargeVarTypes", kBoolean, "false"},
+    {"spark.sql.execution.pandas.convertToArrowArraySafely", kBoolean, "true"},
+    {"spark.sql.execution.pandas.inferPandasDictAsMap", kBoolean, "false"},
+    {"spark.sql.execution.pandas.structHandlingMode", kText, "legacy"},
+    {"spark.sql.execution.arrow.pyspark.selfDestruct.enabled", kBoolean, "false"},
+    {"spark.sql.pyspark.inferNestedDictAsStruct.enabled", kBoolean, "false"},
+    {"spark.sql.pyspark.legacy.inferArrayTypeFromFirstElement.enabled", kBoolean, "false"},
+    {"spark.sql.pyspark.legacy.inferMapTypeFromFirstPair.enabled", kBoolean, "false"},
+    {"spark.sql.repl.eagerEval.enabled", kBoolean, "false"},
+    {"spark.sql.repl.eagerEval.maxNumRows", kInteger, "20"},
+    {"spark.sql.repl.eagerEval.truncate", kInteger, "20"},
+};
+
+}  // namespace
+
+std::span<const KnownSetting> known_settings() { return kSettings; }
+
+}  // namespace headrace

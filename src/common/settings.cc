@@ -1,0 +1,135 @@
+#include "common/settings.h"
+
+#include <algorithm>
+#include <chrono>
+#include <cstdlib>
+
+#include <fmt/format.h>
+
+#include "common/error.h"
+#include "common/known_settings.h"
+#include "common/text.h"
+
+namespace headrace {
+namespace {
+
+const KnownSetting* find_known(std::string_view key) {
+  const auto settings = known_settings();
+  const auto found = std::ranges::find(settings, key, &KnownSetting::key);
+  return found == settings.end() ? nullptr : &*found;
+}
+
+// "250", "250ms", "10s", "5min": a bare number is in milliseconds.
+std::optional<Millis> parse_duration(std::string_view text) {
+  constexpr std::pair<std::string_view, int64_t> kUnits[] = {
+      {"", 1}, {"ms", 1}, {"s", 1000}, {"m", 60'000}, {"min", 60'000}, {"h", 3'600'000}, {"d", 86'400'000}};
+  const size_t digits = std::min(text.find_first_not_of("0123456789"), text.size());
+  const std::optional<int64_t> count = parse_integer(text.substr(0, digits));
+  for (const auto& [unit, millis] : kUnits) {
+    if (count && *count <= INT32_MAX && equals_ignoring_case(text.substr(digits), unit)) {
+      return Millis(*count * millis);
+    }
+  }
+  return std::nullopt;
+}
+
+bool is_zone_name(std::string_view name) {
+  try {
+    return std::chrono::locate_zone(name) != nullptr;
+  } catch (const std::runtime_error&) {
+    return false;
+  }
+}
+
+// A region, or an offset such as "+01:00" or "UTC-8".
+bool is_time_zone(std::string_view text) {
+  if (text == "UTC" || text == "Z" || is_zone_name(text)) return true;
+  for (const std::string_view prefix : {"UTC", "GMT", "UT"}) {
+    if (text.starts_with(prefix)) text.remove_prefix(prefix.size());
+  }
+  return text.size() > 1 && (text[0] == '+' || text[0] == '-') &&
+         text.find_first_not_of("0123456789:", 1) == std::string_view::npos;
+}
+
+std::string machine_time_zone() {
+  static const std::string zone = [] {
+    if (const char* named = std::getenv("TZ"); named != nullptr && is_zone_name(named))
+      return std::string(named);
+    try {
+      return std::string(std::chrono::current_zone()->name());
+    } catch (const std::runtime_error&) {
+      return std::string("UTC");
+    }
+  }();
+  return zone;
+}
+
+void validate(const KnownSetting& setting, std::string_view value) {
+  const auto require = [&](bool holds, const char* condition, std::string_view expected) {
+    if (holds) return;
+    throw Error(ErrorKind::kIllegalArgument, fmt::format("INVALID_CONF_VALUE.{}", condition),
+                fmt::format("The value '{}' in the config \"{}\" is invalid. It should be {}.", value,
+                            setting.key, expected),
+                {{"confName", std::string(setting.key)}, {"confValue", std::string(value)}});
+  };
+  const auto matches = [&](std::string_view choice) { return equals_ignoring_case(choice, value); };
+  switch (setting.type) {
+    case SettingType::kText:
+      return;
+    case SettingType::kBoolean:
+      return require(parse_boolean(value).has_value(), "TYPE_MISMATCH", "a 'boolean' value");
+    case SettingType::kInteger:
+      return require(parse_integer(value).has_value(), "TYPE_MISMATCH", "an 'int' value");
+    case SettingType::kPositive:
+      require(parse_integer(value).has_value(), "TYPE_MISMATCH", "an 'int' value");
+      return require(parse_integer(value) > 0, "REQUIREMENT", "positive");
+    case SettingType::kBytes:
+      return require(parse_byte_size(value).has_value(), "TYPE_MISMATCH", "a size, such as 64m");
+    case SettingType::kDuration:
+      return require(parse_duration(value).has_value(), "TYPE_MISMATCH", "a time, such as 10s");
+    case SettingType::kTimeZone:
+      return require(is_time_zone(value), "TIME_ZONE", "a region or an offset");
+    case SettingType::kChoice:
+      return require(std::ranges::any_of(split(setting.choices, '|'), matches), "OUT_OF_RANGE_OF_OPTIONS",
+                     fmt::format("one of '{}'", setting.choices));
+    case SettingType::kFixed:
+      if (!matches(*setting.default_value))
+        throw unsupported(fmt::format("The setting {}={}", setting.key, value));
+  }
+}
+
+}  // namespace
+
+void Settings::set(std::string_view key, std::string_view value) {
+  if (const KnownSetting* known = find_known(key)) {
+    if (known->type != SettingType::kText) value = trim(value);
+    validate(*known, value);
+  } else if (key.starts_with("spark.headrace.") ||
+             (key.starts_with("spark.sql.legacy.") && parse_boolean(value) == true)) {
+    // Any other unknown key tunes the JVM or belongs to the user, and is kept for them to read.
+    throw unsupported(fmt::format("The setting {}", key));
+  }
+  values_.insert_or_assign(std::string(key), std::string(value));
+}
+
+void Settings::unset(std::string_view key) { values_.erase(std::string(key)); }
+
+std::optional<std::string> Settings::find(std::string_view key) const {
+  if (const auto entry = values_.find(key); entry != values_.end()) return entry->second;
+  const KnownSetting* known = find_known(key);
+  if (known == nullptr) return std::nullopt;
+  if (known->type == SettingType::kTimeZone) return machine_time_zone();
+  return std::optional<std::string>(known->default_value);
+}
+
+std::string Settings::text(std::string_view key) const {
+  if (std::optional<std::string> value = find(key)) return *std::move(value);
+  throw internal_error(fmt::format("The setting {} has no default.", key));
+}
+
+bool Settings::boolean(std::string_view key) const { return parse_boolean(text(key)).value(); }
+int64_t Settings::integer(std::string_view key) const { return parse_integer(text(key)).value(); }
+int64_t Settings::bytes(std::string_view key) const { return parse_byte_size(text(key)).value(); }
+Millis Settings::duration(std::string_view key) const { return parse_duration(text(key)).value(); }
+
+}  // namespace headrace

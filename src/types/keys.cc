@@ -1,0 +1,66 @@
+#include "types/keys.h"
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include "common/bytes.h"
+#include "types/scalar_encoding.h"
+
+namespace headrace {
+namespace {
+
+[[gnu::always_inline]] inline KeyHash hash_key(std::string_view key, bool has_suffix) {
+  const size_t placed = key.size() - (has_suffix ? kWordValueBytes : 0);
+  const uint64_t hash = XXH3_64bits(key.begin(), placed);
+  auto probe = static_cast<uint32_t>(hash);
+  if (has_suffix) {
+    constexpr uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
+    const uint64_t mixed = (hash ^ load<uint64_t>(key.end() - sizeof(uint64_t))) * kGoldenRatio;
+    probe = static_cast<uint32_t>(((mixed ^ (mixed >> 32)) * kGoldenRatio) >> 32);
+  }
+  return {probe, static_cast<Slot>(hash >> 48)};
+}
+
+}  // namespace
+
+std::optional<size_t> KeyLayout::fixed_size() const {
+  size_t total = 0;
+  for (const DataType& type : types) {
+    const std::optional<size_t> size = encoded_size(type);
+    if (!size) return std::nullopt;
+    total += *size;
+  }
+  return total;
+}
+
+KeyHash KeyLayout::hash(std::string_view key) const { return hash_key(key, has_suffix); }
+
+void KeyBatch::encode(const KeyLayout& layout, std::span<const ArrayPtr> columns, int64_t rows) {
+  keys_.encode(columns, rows, Fidelity::kNormalized);
+  hashes_.resize(rows);
+  const bool has_suffix = layout.has_suffix;
+  for (int64_t row = 0; row < rows; ++row) hashes_[row] = hash_key(keys_[row], has_suffix);
+}
+
+void KeyBatch::clear() {
+  keys_.clear();
+  hashes_.clear();
+}
+
+void KeyBatch::append(std::string_view key, KeyHash hash) {
+  keys_.append(key);
+  hashes_.push_back(hash);
+}
+
+void KeyBatch::append_with_suffix(const KeyLayout& layout, std::string_view prefix, int64_t suffix) {
+  char value[kWordValueBytes] = {1};
+  store(value + 1, suffix);
+  keys_.append(prefix, {value, sizeof value});
+  hashes_.push_back(layout.hash(keys_[hashes_.size()]));
+}
+
+std::string_view key_prefix(std::string_view key) { return key.substr(0, key.size() - kWordValueBytes); }
+
+int64_t key_suffix(std::string_view key) { return load<int64_t>(key.end() - sizeof(int64_t)); }
+
+}  // namespace headrace
