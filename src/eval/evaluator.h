@@ -8,6 +8,8 @@
 
 namespace headrace {
 
+struct Program;
+
 // Analyzed expressions, compiled once against the columns of their input. Threads may share it.
 class Evaluator {
  public:
@@ -17,7 +19,6 @@ class Evaluator {
   Batch evaluate(const Batch& input, const EvalContext& context) const;
 
  private:
-  struct Program;
   std::shared_ptr<const Program> program_;
 };
 

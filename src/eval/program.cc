@@ -1,0 +1,70 @@
+#include "eval/program.h"
+
+#include <algorithm>
+#include <map>
+#include <unordered_map>
+
+#include "common/error.h"
+
+namespace headrace {
+namespace {
+
+// Whether two expressions whose operands are the same steps give the same values.
+bool same_operation(const Expr& left, const Expr& right) {
+  if (left.node.index() != right.node.index() || !left.type.same_as(right.type)) return false;
+  if (const auto* call = left.as<expr::Call>()) {
+    const auto& other = *right.as<expr::Call>();
+    return call->name == other.name && call->function->volatility != Volatility::kPerRow;
+  }
+  if (const auto* field = left.as<expr::GetField>()) return field->index == right.as<expr::GetField>()->index;
+  return !left.children.empty() || same_expression(left, right);
+}
+
+class Compiler {
+ public:
+  Compiler(std::vector<Program::Step>& steps, const Attributes& input) : steps_(steps), input_(input) {}
+
+  size_t compile(const ExprPtr& expression) {
+    if (const auto found = by_address_.find(expression.get()); found != by_address_.end())
+      return found->second;
+    Program::Step step{.expression = expression};
+    for (const ExprPtr& child : expression->children) {
+      step.operands.push_back(compile(child));
+      step.can_fail |= steps_[step.operands.back()].can_fail;
+    }
+    if (const auto* call = expression->as<expr::Call>()) step.can_fail |= call->function->can_fail;
+    if (const auto* column = expression->as<expr::Column>()) step.column = position_of(input_, column->id);
+    return by_address_[expression.get()] = find_or_add(std::move(step));
+  }
+
+ private:
+  size_t find_or_add(Program::Step step) {
+    // Leaves are many and cheap, so a new one is compared only with the latest.
+    constexpr size_t kMostCandidates = 256;
+    std::vector<size_t>& candidates = by_operands_[step.operands];
+    for (const size_t candidate : std::span(candidates).last(std::min(candidates.size(), kMostCandidates))) {
+      if (same_operation(*steps_[candidate].expression, *step.expression)) return candidate;
+    }
+    candidates.push_back(steps_.size());
+    steps_.push_back(std::move(step));
+    return candidates.back();
+  }
+
+  std::vector<Program::Step>& steps_;
+  const Attributes& input_;
+  std::unordered_map<const Expr*, size_t> by_address_;
+  std::map<std::vector<size_t>, std::vector<size_t>> by_operands_;
+};
+
+}  // namespace
+
+Program::Program(std::span<const ExprPtr> expressions, const Attributes& input) {
+  Compiler compiler(steps, input);
+  for (const ExprPtr& expression : expressions) outputs.push_back(compiler.compile(expression));
+  salt = expressions.size();
+  for (const Attribute& attribute : input) {
+    for (const unsigned char letter : attribute.field.name) salt = salt * 257 + letter;
+  }
+}
+
+}  // namespace headrace

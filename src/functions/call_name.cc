@@ -1,0 +1,127 @@
+#include <algorithm>
+
+#include <fmt/args.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "common/text.h"
+#include "functions/registry.h"
+
+namespace headrace {
+namespace {
+
+// How Spark writes the calls that it does not write as name(arguments): operators, functions that it
+// renames, and those whose default arguments it spells out.
+struct Spelling {
+  std::string_view name;
+  size_t arguments;
+  std::string_view format;
+};
+
+constexpr Spelling kSpellings[] = {
+    {"-", 1, "(- {})"},
+    {"+", 1, "(+ {})"},
+    {"positive", 1, "(+ {})"},
+    {"~", 1, "~{}"},
+    {"not", 1, "(NOT {})"},
+    {"!", 1, "(NOT {})"},
+    {"isnull", 1, "({} IS NULL)"},
+    {"isnotnull", 1, "({} IS NOT NULL)"},
+    {"==", 2, "({} = {})"},
+    {"!=", 2, "(NOT ({} = {}))"},
+    {"and", 2, "({} AND {})"},
+    {"or", 2, "({} OR {})"},
+    {"if", 3, "(IF({}, {}, {}))"},
+    {"[]", 2, "{}[{}]"},
+    {"like", 2, "{} LIKE {}"},
+    {"like", 3, "{} LIKE {} ESCAPE '{}'"},
+    {"ilike", 3, "ilike({0}, {1})"},
+    {"rlike", 2, "RLIKE({}, {})"},
+    {"regexp", 2, "REGEXP({}, {})"},
+    {"regexp_like", 2, "REGEXP_LIKE({}, {})"},
+    {"count", 0, "count(1)"},
+    {"substring", 2, "substring({}, {}, 2147483647)"},
+    {"substr", 2, "substr({}, {}, 2147483647)"},
+    {"round", 1, "round({}, 0)"},
+    {"bround", 1, "bround({}, 0)"},
+    {"split", 2, "split({}, {}, -1)"},
+    {"lpad", 2, "lpad({}, {},  )"},
+    {"rpad", 2, "rpad({}, {},  )"},
+    {"locate", 2, "locate({}, {}, 1)"},
+    {"position", 2, "position({}, {}, 1)"},
+    {"replace", 2, "replace({}, {}, )"},
+    {"overlay", 3, "overlay({}, {}, {}, -1)"},
+    {"trim", 2, "TRIM(BOTH {} FROM {})"},
+    {"ltrim", 2, "TRIM(LEADING {} FROM {})"},
+    {"rtrim", 2, "TRIM(TRAILING {} FROM {})"},
+    {"regexp_extract", 2, "regexp_extract({}, {}, 1)"},
+    {"regexp_extract_all", 2, "regexp_extract_all({}, {}, 1)"},
+    {"regexp_replace", 3, "regexp_replace({}, {}, {}, 1)"},
+    {"regexp_instr", 2, "regexp_instr({}, {}, 0)"},
+    {"str_to_map", 1, "str_to_map({}, ,, :)"},
+    {"str_to_map", 2, "str_to_map({}, {}, :)"},
+    {"sort_array", 1, "sort_array({}, true)"},
+    {"months_between", 2, "months_between({}, {}, true)"},
+    {"from_unixtime", 1, "from_unixtime({}, yyyy-MM-dd HH:mm:ss)"},
+    {"unix_timestamp", 0, "unix_timestamp(current_timestamp(), yyyy-MM-dd HH:mm:ss)"},
+    {"unix_timestamp", 1, "unix_timestamp({}, yyyy-MM-dd HH:mm:ss)"},
+    {"to_unix_timestamp", 1, "to_unix_timestamp({}, yyyy-MM-dd HH:mm:ss)"},
+    {"extract", 2, "extract({} FROM {})"},
+    {"from_json", 2, "from_json({0})"},
+    {"from_json", 3, "from_json({0})"},
+    {"to_json", 2, "to_json({0})"},
+    {"uuid", 1, "uuid()"},
+    {"log", 1, "ln({})"},
+    {"ceil", 1, "CEIL({})"},
+    {"floor", 1, "FLOOR({})"},
+    {"first", 2, "first({0})"},
+    {"last", 2, "last({0})"},
+    {"first_value", 2, "first_value({0})"},
+    {"last_value", 2, "last_value({0})"},
+    {"any_value", 2, "any_value({0})"},
+    {"mode", 2, "mode({0})"},
+    {"array_agg", 1, "collect_list({})"},
+    {"approx_count_distinct", 2, "approx_count_distinct({0})"},
+    {"percentile", 2, "percentile({}, {}, 1)"},
+    {"percentile_approx", 2, "percentile_approx({}, {}, 10000)"},
+    {"approx_percentile", 2, "approx_percentile({}, {}, 10000)"},
+};
+
+constexpr std::string_view kInfix[] = {"+", "-", "*", "/",  "%",  "div", "&",  "|",  "^",
+                                       "=", "<", ">", "<=", ">=", "<=>", "<<", ">>", ">>>"};
+
+constexpr std::string_view kCapitalized[] = {
+    "acos",  "acosh",   "asin", "asinh",  "atan",  "atan2", "atanh", "cbrt",  "cos",   "cosh", "cot",
+    "csc",   "degrees", "e",    "exp",    "expm1", "hypot", "log",   "log10", "log1p", "log2", "pi",
+    "power", "radians", "sec",  "signum", "sin",   "sinh",  "sqrt",  "tan",   "tanh"};
+
+std::string case_name(std::span<const std::string> arguments) {
+  std::string name = "CASE";
+  for (size_t i = 0; i + 1 < arguments.size(); i += 2) {
+    name += fmt::format(" WHEN {} THEN {}", arguments[i], arguments[i + 1]);
+  }
+  if (arguments.size() % 2 == 1) name += " ELSE " + arguments.back();
+  return name + " END";
+}
+
+}  // namespace
+
+std::string call_name(std::string_view name, std::span<const std::string> arguments) {
+  for (const Spelling& spelling : kSpellings) {
+    if (spelling.name != name || spelling.arguments != arguments.size()) continue;
+    fmt::dynamic_format_arg_store<fmt::format_context> store;
+    for (const std::string& argument : arguments) store.push_back(argument);
+    return fmt::vformat(spelling.format, store);
+  }
+  if (arguments.size() == 2 && std::ranges::contains(kInfix, name)) {
+    return fmt::format("({} {} {})", arguments[0], name, arguments[1]);
+  }
+  if (name == "in" && !arguments.empty()) {
+    return fmt::format("({} IN ({}))", arguments[0], fmt::join(arguments.subspan(1), ", "));
+  }
+  if (name == "when") return case_name(arguments);
+  const bool capitalized = std::ranges::contains(kCapitalized, name);
+  return fmt::format("{}({})", capitalized ? to_upper(name) : std::string(name), fmt::join(arguments, ", "));
+}
+
+}  // namespace headrace
