@@ -11,6 +11,7 @@ constexpr KnownSetting kSettings[] = {
     {"spark.sql.session.timeZone", kTimeZone},
     {"spark.sql.shuffle.partitions", kPositive, "200"},
     {"spark.sql.sources.default", kText, "parquet"},
+    {"spark.sql.warehouse.dir", kText, "spark-warehouse"},
     {"spark.sql.caseSensitive", kFixed, "false"},
     {"spark.sql.timestampType", kFixed, "TIMESTAMP_LTZ"},
     {"spark.sql.storeAssignmentPolicy", kFixed, "ANSI"},
@@ -34,6 +35,8 @@ constexpr KnownSetting kSettings[] = {
      "org.apache.spark.sql.execution.streaming.state.HDFSBackedStateStoreProvider|"
      "org.apache.spark.sql.execution.streaming.state.RocksDBStateStoreProvider|"
      "com.databricks.sql.streaming.state.RocksDBStateStoreProvider"},
+    {"spark.sql.streaming.stopActiveRunOnRestart", kBoolean, "true"},
+    {"spark.sql.streaming.statefulOperator.checkCorrectness.enabled", kBoolean, "true"},
     {"spark.sql.streaming.statefulOperator.allowMultiple", kFixed, "true"},
     {"spark.headrace.streaming.minBatchInterval", kDuration, "100ms"},
     {"spark.headrace.streaming.minRetention", kDuration, "60s"},

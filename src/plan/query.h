@@ -88,7 +88,9 @@ struct Join {
   std::vector<std::string> using_columns;
   bool natural = false;
 };
-// Keeps one row for each value of `columns`, or of all columns if it is not given, as DISTINCT does.
+// SELECT DISTINCT, which is an aggregation, also in a stream.
+struct Distinct {};
+// dropDuplicates(): keeps the first row for each value of `columns`, or of all columns if it is not given.
 struct Deduplicate {
   std::optional<std::vector<std::string>> columns;
   bool within_watermark = false;
@@ -159,9 +161,9 @@ struct Query {
   using Node =
       std::variant<query::Scan, query::Named, query::OneRow, query::Values, query::TableFunction,
                    query::Project, query::Filter, query::Aggregate, query::Sort, query::Limit,
-                   query::SetOperation, query::Join, query::Deduplicate, query::LateralView, query::Watermark,
-                   query::Alias, query::With, query::Unchanged, query::WithColumns, query::Rename,
-                   query::Drop, query::ToDf, query::FillNa, query::DropNa, query::Replace>;
+                   query::SetOperation, query::Join, query::Distinct, query::Deduplicate, query::LateralView,
+                   query::Watermark, query::Alias, query::With, query::Unchanged, query::WithColumns,
+                   query::Rename, query::Drop, query::ToDf, query::FillNa, query::DropNa, query::Replace>;
 
   Node node;
   std::vector<QueryPtr> children;

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "common/settings.h"
+#include "plan/query.h"
+
+namespace headrace {
+
+// Resolves a query's columns and functions, gives each expression its type and each column its name, and
+// throws Spark's error for a query that Spark would reject. Its tables must be bound (table_names.h).
+PlanPtr analyze(const QueryPtr& query, const Settings& settings);
+
+}  // namespace headrace

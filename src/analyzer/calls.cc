@@ -1,0 +1,223 @@
+#include "analyzer/calls.h"
+
+#include <algorithm>
+
+#include <arrow/array.h>
+#include <arrow/array/util.h>
+#include <arrow/scalar.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "common/arrow_status.h"
+#include "eval/evaluator.h"
+#include "functions/registry.h"
+#include "types/arrow_types.h"
+
+namespace headrace::analysis {
+namespace {
+
+ExprPtr literal(const arrow::Scalar& value, const DataType& type) {
+  return make_expr(expr::Literal{unwrap(arrow::MakeArrayFromScalar(value, 1))}, {}, type, false);
+}
+
+// Null if the expression needs a row, or fails: a failure counts only if a row ever reaches it.
+ArrayPtr constant_value(const ExprPtr& expression) {
+  if (const auto* constant = expression->as<expr::Literal>()) {
+    return constant->value;
+  }
+  try {
+    return is_foldable(*expression) ? fold(expression) : nullptr;
+  } catch (const Error&) {
+    return nullptr;
+  }
+}
+
+Argument argument_of(const Term& term) {
+  return {term.value->type, term.value->nullable, constant_value(term.value), term.sql};
+}
+
+ExprPtr make_call(std::string_view name, BoundScalar function, std::vector<ExprPtr> children) {
+  auto bound = std::make_shared<const BoundScalar>(std::move(function));
+  // A cast on the way in may add nulls that the binding did not know of.
+  const bool nullable =
+      bound->nullable || (bound->propagates_null && std::ranges::any_of(children, &Expr::nullable));
+  return make_expr(expr::Call{std::string(name), bound}, std::move(children), bound->result, nullable);
+}
+
+ExprPtr as_condition(const Term& term, const Settings& settings, std::string_view subclass) {
+  const DataType& type = term.value->type;
+  if (type.is(TypeId::kBoolean) || type.is(TypeId::kNull) || (type.is(TypeId::kString) && settings.ansi())) {
+    return cast_to(term, TypeId::kBoolean, settings);
+  }
+  throw type_mismatch(subclass, term.sql,
+                      fmt::format(R"(A condition requires the "BOOLEAN" type, not "{}".)", type.sql()));
+}
+
+ExprPtr logical(Expr::Node node, const Term& left, const Term& right, const Settings& settings) {
+  const std::string_view subclass =
+      left.value->type.same_as(right.value->type) ? "BINARY_OP_WRONG_TYPE" : "BINARY_OP_DIFF_TYPES";
+  std::vector operands = {as_condition(left, settings, subclass), as_condition(right, settings, subclass)};
+  const bool nullable = std::ranges::any_of(operands, &Expr::nullable);
+  return make_expr(std::move(node), std::move(operands), TypeId::kBoolean, nullable);
+}
+
+DataType common_type(const Terms& values, std::string_view function, const Settings& settings) {
+  std::vector<DataType> types;
+  std::vector<std::string> type_names;
+  std::vector<std::string> texts;
+  for (const Term& value : values) {
+    types.push_back(value.value->type);
+    type_names.push_back(fmt::format("\"{}\"", types.back().sql()));
+    texts.push_back(value.sql);
+  }
+  if (const auto type = wider_type(types, settings)) {
+    return *type;
+  }
+  throw type_mismatch("DATA_DIFF_TYPES", fmt::format("{}({})", function, fmt::join(texts, ", ")),
+                      fmt::format("Input to `{}` should all be the same type, but it's [{}].", function,
+                                  fmt::join(type_names, ", ")));
+}
+
+}  // namespace
+
+Term::Term(const ExprPtr& expression) : value(expression), sql("value"), name(sql) {
+  if (const auto* column = expression->as<expr::Column>()) {
+    sql = name = column->name;
+  }
+}
+
+ExprPtr null_literal(const DataType& type) { return make_expr(expr::Literal{null_array(type, 1)}, {}, type); }
+ExprPtr boolean_literal(bool value) { return literal(arrow::BooleanScalar(value), TypeId::kBoolean); }
+ExprPtr int_literal(int32_t value) { return literal(arrow::Int32Scalar(value), TypeId::kInt); }
+ExprPtr long_literal(int64_t value) { return literal(arrow::Int64Scalar(value), TypeId::kLong); }
+
+ExprPtr string_literal(std::string_view value) {
+  return literal(arrow::StringScalar(std::string(value)), TypeId::kString);
+}
+
+ExprPtr interval_literal(Micros value) {
+  const DataType type = TypeId::kDayTimeInterval;
+  return literal(arrow::DurationScalar(value.count(), to_arrow(type)), type);
+}
+
+std::optional<int64_t> constant_integer(const ExprPtr& expression) {
+  const ArrayPtr value = expression->type.is_integral() ? constant_value(expression) : nullptr;
+  if (value == nullptr || value->IsNull(0)) {
+    return std::nullopt;
+  }
+  switch (expression->type.id()) {
+    case TypeId::kByte:
+      return static_cast<const arrow::Int8Array&>(*value).Value(0);
+    case TypeId::kShort:
+      return static_cast<const arrow::Int16Array&>(*value).Value(0);
+    case TypeId::kInt:
+      return static_cast<const arrow::Int32Array&>(*value).Value(0);
+    default:
+      return static_cast<const arrow::Int64Array&>(*value).Value(0);
+  }
+}
+
+std::optional<std::string> constant_string(const ExprPtr& expression) {
+  const ArrayPtr value = expression->type.is(TypeId::kString) ? constant_value(expression) : nullptr;
+  if (value == nullptr || value->IsNull(0)) {
+    return std::nullopt;
+  }
+  return static_cast<const arrow::StringArray&>(*value).GetString(0);
+}
+
+std::vector<Argument> arguments_of(const Terms& terms) {
+  std::vector<Argument> arguments;
+  std::ranges::transform(terms, std::back_inserter(arguments), argument_of);
+  return arguments;
+}
+
+std::vector<ExprPtr> cast_all(const Terms& terms, const std::vector<DataType>& parameters,
+                              const Settings& settings) {
+  if (terms.size() != parameters.size()) {
+    throw internal_error("a function was bound to another number of parameters than it has arguments");
+  }
+  std::vector<ExprPtr> operands;
+  operands.reserve(terms.size());
+  for (size_t i = 0; i < terms.size(); ++i) {
+    operands.push_back(cast_to(terms[i], parameters[i], settings));
+  }
+  return operands;
+}
+
+ExprPtr cast_to(const Term& term, const DataType& type, const Settings& settings,
+                std::optional<CastMode> mode) {
+  if (term.value->type.same_as(type)) {
+    return term.value;
+  }
+  BoundScalar cast = bind_cast(argument_of(term), type, mode.value_or(session_cast_mode(settings)), settings);
+  return make_call(mode == CastMode::kTry ? "try_cast" : "cast", std::move(cast), {term.value});
+}
+
+ExprPtr call(std::string_view function, const Terms& arguments, const Settings& settings) {
+  BoundScalar bound = bind_scalar(function, arguments_of(arguments), settings);
+  std::vector<ExprPtr> operands = cast_all(arguments, bound.parameters, settings);
+  return make_call(function, std::move(bound), std::move(operands));
+}
+
+ExprPtr field_of(const ExprPtr& structure, size_t index) {
+  const Field& field = structure->type.fields()[index];
+  return make_expr(expr::GetField{static_cast<int>(index)}, {structure}, field.type,
+                   structure->nullable || field.nullable);
+}
+
+ExprPtr logical_and(const Term& left, const Term& right, const Settings& settings) {
+  return logical(expr::And{}, left, right, settings);
+}
+
+ExprPtr logical_or(const Term& left, const Term& right, const Settings& settings) {
+  return logical(expr::Or{}, left, right, settings);
+}
+
+ExprPtr coalesce(const Terms& values, const Settings& settings) {
+  const DataType type = common_type(values, "coalesce", settings);
+  std::vector<ExprPtr> operands = cast_all(values, std::vector(values.size(), type), settings);
+  const bool nullable = std::ranges::all_of(operands, &Expr::nullable);
+  return make_expr(expr::Coalesce{}, std::move(operands), type, nullable);
+}
+
+ExprPtr case_when(const Terms& branches, const Settings& settings) {
+  const auto is_value = [&](size_t i) { return i % 2 == 1 || i + 1 == branches.size(); };
+  Terms values;
+  for (size_t i = 0; i < branches.size(); ++i) {
+    if (is_value(i)) {
+      values.push_back(branches[i]);
+    }
+  }
+  const DataType type = common_type(values, "casewhen", settings);
+  const bool has_otherwise = branches.size() % 2 == 1;
+  bool nullable = !has_otherwise;
+  std::vector<ExprPtr> operands;
+  for (size_t i = 0; i < branches.size(); ++i) {
+    operands.push_back(is_value(i) ? cast_to(branches[i], type, settings)
+                                   : as_condition(branches[i], settings, "UNEXPECTED_INPUT_TYPE"));
+    nullable = nullable || (is_value(i) && operands.back()->nullable);
+  }
+  if (!has_otherwise) {
+    operands.push_back(null_literal(type));
+  }
+  return make_expr(expr::Case{}, std::move(operands), type, nullable);
+}
+
+Error type_mismatch(std::string_view subclass, std::string_view sql, std::string_view reason) {
+  return analysis_error(fmt::format("DATATYPE_MISMATCH.{}", subclass),
+                        fmt::format("Cannot resolve \"{}\" due to data type mismatch: {}", sql, reason),
+                        {{"sqlExpr", fmt::format("\"{}\"", sql)}});
+}
+
+void check_arity(std::string_view function, size_t count, size_t least, size_t most) {
+  if (count < least || count > most) {
+    const std::string expected = least == most   ? std::to_string(least)
+                                 : count < least ? fmt::format("at least {}", least)
+                                                 : fmt::format("at most {}", most);
+    throw analysis_error("WRONG_NUM_ARGS.WITHOUT_SUGGESTION",
+                         fmt::format("The `{}` requires {} parameters but the actual number is {}.", function,
+                                     expected, count));
+  }
+}
+
+}  // namespace headrace::analysis

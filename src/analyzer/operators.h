@@ -1,0 +1,72 @@
+#pragma once
+
+#include <vector>
+
+#include "analyzer/resolver.h"
+#include "analyzer/scope.h"
+#include "plan/query.h"
+
+// The analysis of each kind of query, from the scopes of its children.
+namespace headrace::analysis {
+
+// leaves.cc
+Scope analyze(const query::Scan& scan, Context& context);
+Scope analyze(const query::OneRow& row, Context& context);
+Scope analyze(const query::Values& values, Context& context);
+Scope analyze(const query::TableFunction& function, Context& context);
+
+// projections.cc
+Scope analyze(const query::Project& project, const ScopePtr& input, Context& context);
+Scope analyze(const query::WithColumns& columns, const ScopePtr& input, Context& context);
+Scope analyze(const query::Rename& rename, const ScopePtr& input, Context& context);
+Scope analyze(const query::Drop& drop, const ScopePtr& input, Context& context);
+Scope analyze(const query::ToDf& to_df, const ScopePtr& input, Context& context);
+Scope analyze(const query::Alias& alias, const ScopePtr& input, Context& context);
+Scope analyze(const query::LateralView& view, const ScopePtr& input, Context& context);
+
+// row_operators.cc
+Scope analyze(const query::Filter& filter, const ScopePtr& input, Context& context);
+Scope analyze(const query::Sort& sort, const ScopePtr& input, Context& context);
+Scope analyze(const query::Limit& limit, const ScopePtr& input, Context& context);
+Scope analyze(const query::Deduplicate& deduplicate, const ScopePtr& input, Context& context);
+Scope analyze(const query::Watermark& watermark, const ScopePtr& input, Context& context);
+Scope analyze(const query::Unchanged& unchanged, const ScopePtr& input, Context& context);
+
+// aggregation.cc
+Scope analyze(const query::Aggregate& aggregate, const ScopePtr& input, Context& context);
+Scope analyze(const query::Distinct& distinct, const ScopePtr& input, Context& context);
+// Sorts an aggregation by keys that need not be among its items, such as another aggregate.
+Scope analyze_sorted(const query::Aggregate& aggregate, const query::Sort& sort, const ScopePtr& input,
+                     Context& context);
+
+// missing_values.cc
+Scope analyze(const query::FillNa& fill, const ScopePtr& input, Context& context);
+Scope analyze(const query::DropNa& drop, const ScopePtr& input, Context& context);
+Scope analyze(const query::Replace& replace, const ScopePtr& input, Context& context);
+
+// joins.cc and set_operations.cc
+Scope analyze(const query::Join& join, const ScopePtr& left, const ScopePtr& right, Context& context);
+Scope analyze(const query::SetOperation& operation, const ScopePtr& left, const ScopePtr& right,
+              Context& context);
+
+// What several of them share.
+
+// One column of a projection.
+struct Item {
+  Term term;
+  bool is_renamed = false;  // it is then a new column, even if it only repeats one of the input's
+  std::optional<std::string> metadata;
+};
+
+// An item as it was written, or several for a star.
+std::vector<Item> resolve_item(const ExprPtr& item, Resolver& resolver);
+// Computes `items` over `plan`, which is the plan of `input` or was built on it.
+Scope project(const std::vector<Item>& items, const PlanPtr& plan, const ScopePtr& input, Context& context);
+// The position from 0 that an integer literal stands for in `clause`; nothing for another expression.
+std::optional<size_t> ordinal_of(const ExprPtr& key, size_t columns, std::string_view clause);
+// Throws unless the term's values can be sorted.
+void check_orderable(const Term& term);
+// Throws if a column is of a type that `operation` cannot compare.
+void check_comparable(const Attributes& columns, std::string_view operation);
+
+}  // namespace headrace::analysis

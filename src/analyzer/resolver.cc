@@ -1,0 +1,288 @@
+#include "analyzer/resolver.h"
+
+#include <algorithm>
+#include <array>
+#include <ranges>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "analyzer/nesting.h"
+#include "common/overloaded.h"
+#include "common/text.h"
+#include "functions/display.h"
+
+namespace headrace::analysis {
+namespace {
+
+// Functions that may be called without parentheses, where no column has their name.
+constexpr std::array<std::string_view, 2> kBareFunctions = {"current_date", "current_timestamp"};
+
+size_t field_index(const DataType& structure, std::string_view name) {
+  const Schema& fields = structure.fields();
+  const auto is_named = [&](const Field& field) { return equals_ignoring_case(field.name, name); };
+  const auto count = std::ranges::count_if(fields, is_named);
+  if (count == 0) {
+    const auto names =
+        fields | std::views::transform([](const Field& field) { return backticked(field.name); });
+    const std::string known = fmt::format("{}", fmt::join(names, ", "));
+    throw analysis_error("FIELD_NOT_FOUND",
+                         fmt::format("No such struct field {} in {}.", backticked(name), known),
+                         {{"fieldName", backticked(name)}, {"fields", known}});
+  }
+  if (count > 1) {
+    throw analysis_error(
+        "AMBIGUOUS_REFERENCE_TO_FIELDS",
+        fmt::format("Ambiguous reference to the field {}. It appears {} times in the schema.",
+                    backticked(name), count));
+  }
+  return std::ranges::find_if(fields, is_named) - fields.begin();
+}
+
+// Spark's analytic functions have no streaming form, and it says so before looking any further.
+Error refusal_of_analytic_function(const Plan& input) {
+  if (is_streaming(input)) {
+    return analysis_error(
+        "NON_TIME_WINDOW_NOT_SUPPORTED_IN_STREAMING",
+        "Window functions with an OVER clause are not supported on streaming DataFrames. "
+        "Structured Streaming only supports time-window aggregation using the WINDOW function.");
+  }
+  return unsupported("A window function with an OVER clause");
+}
+
+}  // namespace
+
+Resolver::Resolver(ScopePtr scope, Clause clause, Context& context)
+    : scope_(std::move(scope)), clause_(clause), context_(context), input_(scope_->plan) {}
+
+Term Resolver::resolve(const ExprPtr& expression) {
+  const Nesting nesting(context_.depth);
+  const std::vector<ExprPtr>& children = expression->children;
+  return std::visit(
+      Overloaded{
+          [&](const expr::Name& name) { return resolve_name(name); },
+          [&](const expr::Function& function) { return resolve_function(function, children); },
+          [&](const expr::Cast& cast) { return resolve_cast(cast, children[0]); },
+          [&](const expr::Extract&) {
+            const Term from = resolve(children[0]);
+            return extract(from, resolve(children[1]));
+          },
+          [&](const expr::Literal& literal) {
+            return Term(expression, literal_name(literal.value, expression->type, context_.settings));
+          },
+          [&](const expr::Alias& alias) {
+            if (alias.names.size() != 1) {
+              throw analysis_error("MULTI_ALIAS_WITHOUT_GENERATOR",
+                                   "Only a generator, such as explode(), can be given several names.");
+            }
+            Term term = resolve(children[0]);
+            term.name = alias.names[0];
+            term.sql = fmt::format("{} AS {}", term.sql, term.name);
+            return term;
+          },
+          [](const expr::Star&) -> Term {
+            throw analysis_error("INVALID_USAGE_OF_STAR_OR_REGEX", "Invalid usage of '*' in an expression.");
+          },
+          [&](const expr::Over&) -> Term { throw refusal_of_analytic_function(*input_); },
+          [](const auto&) -> Term {
+            throw internal_error("a query holds an expression that is already analyzed");
+          },
+      },
+      expression->node);
+}
+
+Terms Resolver::resolve_all(const std::vector<ExprPtr>& expressions) {
+  Terms terms;
+  for (const ExprPtr& expression : expressions) {
+    if (const auto* star = expression->as<expr::Star>()) {
+      std::ranges::move(expand(*star), std::back_inserter(terms));
+    } else {
+      terms.push_back(resolve(expression));
+    }
+  }
+  return terms;
+}
+
+ExprPtr Resolver::resolve_condition(const ExprPtr& expression) {
+  const Term condition = resolve(expression);
+  const DataType& type = condition.value->type;
+  if (type.is(TypeId::kBoolean)) {
+    return condition.value;
+  }
+  if (clause_ == Clause::kJoin) {
+    throw analysis_error(
+        "JOIN_CONDITION_IS_NOT_BOOLEAN_TYPE",
+        fmt::format(R"(The join condition "{}" has the invalid type "{}", expected "BOOLEAN".)",
+                    condition.sql, type.sql()));
+  }
+  throw type_mismatch("FILTER_NOT_BOOLEAN", condition.sql,
+                      fmt::format(R"(Filter expression of type "{}" is not a boolean.)", type.sql()));
+}
+
+Terms Resolver::expand(const expr::Star& star) {
+  Terms terms;
+  const auto add = [&](const Binding& column) {
+    if (PlanPtr wider = expose(input_, column.attribute.id)) {
+      input_ = std::move(wider);
+      terms.emplace_back(column_of(input_->output[position_of(input_->output, column.attribute.id)]));
+    }
+  };
+  if (star.target.empty()) {
+    const Scope& owner = star.plan_id ? find_dataframe(*scope_, *star.plan_id, "*") : *scope_;
+    std::ranges::for_each(owner.columns, add);
+    if (terms.size() != owner.columns.size()) {
+      throw analysis_error("CANNOT_RESOLVE_DATAFRAME_COLUMN",
+                           "Cannot resolve dataframe column \"*\": some of its columns have been dropped.");
+    }
+    return terms;
+  }
+  const auto is_target = [&](const Binding& column) {
+    return equals_ignoring_case(column.qualifier, star.target.back());
+  };
+  std::ranges::for_each(
+      scope_->hidden | std::views::filter(&Binding::is_join_key) | std::views::filter(is_target), add);
+  std::ranges::for_each(scope_->columns | std::views::filter(is_target), add);
+  if (!terms.empty()) {
+    return terms;
+  }
+
+  const std::optional<Term> structure = find_in(*scope_, {star.target, star.plan_id});
+  if (!structure) {
+    throw analysis_error("CANNOT_RESOLVE_STAR_EXPAND",
+                         fmt::format("Cannot resolve {}.* given input columns {}.", backticked(star.target),
+                                     suggestions(scope_->columns, star.target.back())));
+  }
+  const DataType& type = structure->value->type;
+  if (!type.is(TypeId::kStruct)) {
+    throw analysis_error(
+        "_LEGACY_ERROR_TEMP_1050",
+        fmt::format("Can only star expand struct data types. Attribute: {}.", backticked(star.target)));
+  }
+  for (size_t i = 0; i < type.fields().size(); ++i) {
+    terms.emplace_back(field_of(structure->value, i), type.fields()[i].name);
+  }
+  return terms;
+}
+
+void Resolver::add_alias(std::string name, Term term) {
+  term.sql = term.name = name;
+  aliases_.emplace_back(std::move(name), std::move(term));
+}
+
+Term Resolver::resolve_name(const expr::Name& name) {
+  const bool alias_first = prefers_aliases_ && !is_inside_aggregate_;
+  if (auto term = alias_first ? find_alias(name) : std::nullopt) {
+    return *term;
+  }
+  if (auto term = find_in(*scope_, name)) {
+    return *term;
+  }
+  if (name.parts.size() == 1) {
+    const std::string word = to_lower(name.parts[0]);
+    if (std::ranges::contains(kBareFunctions, word)) {
+      return resolve_function({.name = word}, {});
+    }
+    if (word == "grouping__id") {
+      return resolve_grouping("grouping_id", {});
+    }
+  }
+  if (auto term = find_alias(name)) {
+    return *term;
+  }
+  if (clause_ == Clause::kFilter || clause_ == Clause::kSort) {
+    for (const Scope* scope = scope_.get(); scope->is_transparent;) {
+      scope = scope->inputs[0].get();
+      if (auto term = find_in(*scope, {.parts = name.parts})) {
+        return *term;
+      }
+    }
+  }
+  throw unresolved_column(scope_->columns, name.parts);
+}
+
+std::optional<Term> Resolver::find_alias(const expr::Name& name) const {
+  const Term* found = nullptr;
+  for (const auto& [alias, term] : aliases_) {
+    if (!equals_ignoring_case(alias, name.parts[0])) {
+      continue;
+    }
+    if (found != nullptr && !same_expression(*found->value, *term.value)) {
+      throw analysis_error("AMBIGUOUS_LATERAL_COLUMN_ALIAS",
+                           fmt::format("Lateral column alias {} is ambiguous.", backticked(alias)));
+    }
+    found = &term;
+  }
+  return found ? std::optional(take_fields(*found, std::span(name.parts).subspan(1))) : std::nullopt;
+}
+
+std::optional<Term> Resolver::find_in(const Scope& scope, const expr::Name& name) {
+  std::optional<Match> match = name.plan_id ? find_dataframe_column(scope, name) : std::nullopt;
+  if (!match) {
+    match = find_column(scope, name.parts);
+  }
+  PlanPtr wider = match ? expose(input_, match->attribute.id) : nullptr;
+  if (wider == nullptr) {
+    return std::nullopt;
+  }
+  input_ = std::move(wider);
+  const Attribute& column = input_->output[position_of(input_->output, match->attribute.id)];
+  return take_fields(Term(column_of(column), name.parts[match->parts - 1]),
+                     std::span(name.parts).subspan(match->parts));
+}
+
+Term Resolver::take_fields(Term term, std::span<const std::string> fields) const {
+  for (const std::string& field : fields) {
+    term = extract(term, Term(string_literal(field), field));
+    term.name = field;
+  }
+  return term;
+}
+
+Term Resolver::extract(const Term& from, const Term& key) const {
+  const Settings& settings = context_.settings;
+  const DataType& type = from.value->type;
+  const std::optional<std::string> field = constant_string(key.value);
+  const std::string dotted = fmt::format("{}.{}", from.sql, key.sql);
+  const std::string indexed = fmt::format("{}[{}]", from.sql, key.sql);
+  switch (type.id()) {
+    case TypeId::kStruct:
+      if (!field) {
+        throw analysis_error(
+            "INVALID_EXTRACT_FIELD_TYPE",
+            fmt::format("Field name should be a non-null string literal, but it's \"{}\".", key.sql));
+      }
+      return {field_of(from.value, field_index(type, *field)), dotted};
+    case TypeId::kArray:
+      if (field && type.element().type.is(TypeId::kStruct)) {
+        const auto index = static_cast<int32_t>(field_index(type.element().type, *field));
+        return {call("get_array_struct_fields", {from, int_literal(index)}, settings), dotted};
+      }
+      return {call("get_array_item", {from, key}, settings), indexed};
+    case TypeId::kMap:
+      return {call("get_map_value", {from, key}, settings), indexed};
+    default:
+      throw analysis_error(
+          "INVALID_EXTRACT_BASE_FIELD_TYPE",
+          fmt::format(R"(Can't extract a value from "{}". Need a complex type [STRUCT, ARRAY, MAP] )"
+                      R"(but got "{}".)",
+                      from.sql, type.sql()));
+  }
+}
+
+Term Resolver::resolve_cast(const expr::Cast& cast, const ExprPtr& operand) {
+  const Term from = resolve(operand);
+  ExprPtr value = cast_to(from, cast.to, context_.settings, cast.mode);
+  const std::string_view keyword = cast.mode == CastMode::kTry ? "TRY_CAST" : "CAST";
+  Term term(std::move(value), fmt::format("{}({} AS {})", keyword, from.sql, cast.to.sql()));
+  // A cast of a column keeps the column's name.
+  const Expr* innermost = operand.get();
+  while (innermost->as<expr::Cast>()) {
+    innermost = innermost->children[0].get();
+  }
+  if (innermost->as<expr::Name>() || innermost->as<expr::Alias>()) {
+    term.name = from.name;
+  }
+  return term;
+}
+
+}  // namespace headrace::analysis

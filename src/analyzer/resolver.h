@@ -1,0 +1,87 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "analyzer/calls.h"
+#include "analyzer/scope.h"
+
+namespace headrace::analysis {
+
+// Where an expression stands, which decides what it may hold.
+enum class Clause {
+  kSelect,  // may hold aggregates
+  kFilter,  // may name columns that a projection below has dropped
+  kSort,    // likewise
+  kGroupBy,
+  kJoin,
+  kConstant,  // VALUES, LIMIT and the arguments of a table function
+};
+
+// An aggregate, or a call of grouping() or grouping_id(), and the column that stands for its result.
+struct Collected {
+  AggregateCall call;  // without a function for the two grouping calls
+  Attribute result;
+};
+
+// Resolves the expressions of one operator against its input. What an expression cannot compute by itself
+// is replaced with a column: windows and hidden columns are added to input(), aggregates are collected.
+class Resolver {
+ public:
+  Resolver(ScopePtr scope, Clause clause, Context& context);
+
+  Term resolve(const ExprPtr& expression);
+  // As resolve(), but a star gives a term for each column that it stands for.
+  Terms resolve_all(const std::vector<ExprPtr>& expressions);
+  // Throws unless it is boolean.
+  ExprPtr resolve_condition(const ExprPtr& expression);
+  Terms expand(const expr::Star& star);
+
+  void set_clause(Clause clause) { clause_ = clause; }
+  // Lets later expressions refer to `term` by `name`, where no column has that name.
+  void add_alias(std::string name, Term term);
+  // From now on an alias wins over a column, except inside an aggregate, as in HAVING and ORDER BY.
+  void prefer_aliases() { prefers_aliases_ = true; }
+
+  // The scope's plan, with the columns that the expressions so far have needed.
+  const PlanPtr& input() const { return input_; }
+  const std::vector<Collected>& aggregates() const { return aggregates_; }
+
+ private:
+  Term resolve_name(const expr::Name& name);
+  std::optional<Term> find_alias(const expr::Name& name) const;
+  std::optional<Term> find_in(const Scope& scope, const expr::Name& name);
+  Term take_fields(Term term, std::span<const std::string> fields) const;
+  Term extract(const Term& from, const Term& key) const;
+  Term resolve_cast(const expr::Cast& cast, const ExprPtr& operand);
+
+  // In resolver_functions.cc.
+  Term resolve_function(const expr::Function& function, const std::vector<ExprPtr>& children);
+  Term resolve_struct(const std::vector<ExprPtr>& children);
+  Term resolve_aggregate(const expr::Function& function, const std::string& name,
+                         std::vector<ExprPtr> children);
+  Term resolve_grouping(const std::string& name, const Terms& arguments);
+  Term resolve_window(const std::string& name, const Terms& arguments);
+  Term collect(AggregateCall call, Field result);
+  void check_aggregate_allowed(std::string_view sql) const;
+
+  ScopePtr scope_;
+  Clause clause_;
+  Context& context_;
+  PlanPtr input_;
+  std::vector<std::pair<std::string, Term>> aliases_;
+  bool prefers_aliases_ = false;
+  bool is_inside_aggregate_ = false;
+  std::vector<Collected> aggregates_;
+
+  // A function of time that input_ already computes.
+  struct Window {
+    std::string function;
+    std::vector<ExprPtr> arguments;
+    Term result;
+  };
+  std::vector<Window> windows_;
+};
+
+}  // namespace headrace::analysis

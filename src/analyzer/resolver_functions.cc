@@ -1,0 +1,265 @@
+#include <algorithm>
+#include <limits>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "analyzer/generators.h"
+#include "analyzer/resolver.h"
+#include "analyzer/time_windows.h"
+#include "common/text.h"
+#include "functions/registry.h"
+
+namespace headrace::analysis {
+namespace {
+
+constexpr size_t kAnyNumber = std::numeric_limits<size_t>::max();
+
+std::vector<std::string> texts_of(const Terms& terms) {
+  std::vector<std::string> texts;
+  std::ranges::transform(terms, std::back_inserter(texts), &Term::sql);
+  return texts;
+}
+
+std::vector<ExprPtr> values_of(const Terms& terms) {
+  std::vector<ExprPtr> values;
+  std::ranges::transform(terms, std::back_inserter(values), &Term::value);
+  return values;
+}
+
+std::string plain_name(std::string_view function, const Terms& arguments) {
+  return fmt::format("{}({})", function, fmt::join(texts_of(arguments), ", "));
+}
+
+std::string case_name(std::span<const Term> branches) {
+  std::string text = "CASE";
+  for (; branches.size() > 1; branches = branches.subspan(2)) {
+    text += fmt::format(" WHEN {} THEN {}", branches[0].sql, branches[1].sql);
+  }
+  return branches.empty() ? text + " END" : fmt::format("{} ELSE {} END", text, branches[0].sql);
+}
+
+bool same_expressions(const std::vector<ExprPtr>& left, const std::vector<ExprPtr>& right) {
+  return std::ranges::equal(left, right, [](const ExprPtr& one, const ExprPtr& other) {
+    return one && other ? same_expression(*one, *other) : one == other;
+  });
+}
+
+// The functions that decide which of their arguments to compute. Nothing if `name` is another.
+std::optional<Term> resolve_conditional(const std::string& name, const Terms& arguments,
+                                        const Settings& settings) {
+  const auto takes = [&](size_t least, size_t most) { check_arity(name, arguments.size(), least, most); };
+  if (name == "and" || name == "or") {
+    takes(2, 2);
+    return Term((name == "and" ? logical_and : logical_or)(arguments[0], arguments[1], settings),
+                fmt::format("({} {} {})", arguments[0].sql, to_upper(name), arguments[1].sql));
+  }
+  if (name == "when") {
+    takes(2, kAnyNumber);
+    return Term(case_when(arguments, settings), case_name(arguments));
+  }
+  if (name == "if") {
+    takes(3, 3);
+    return Term(case_when(arguments, settings), fmt::format("({})", plain_name("IF", arguments)));
+  }
+  if (name == "coalesce" || name == "nvl" || name == "ifnull") {
+    name == "coalesce" ? takes(1, kAnyNumber) : takes(2, 2);
+    return Term(coalesce(arguments, settings), plain_name(name, arguments));
+  }
+  if (name == "nvl2") {
+    takes(3, 3);
+    return Term(
+        case_when({call("isnotnull", {arguments[0]}, settings), arguments[1], arguments[2]}, settings),
+        plain_name(name, arguments));
+  }
+  if (name == "between") {
+    takes(3, 3);
+    return Term(logical_and(call(">=", {arguments[0], arguments[1]}, settings),
+                            call("<=", {arguments[0], arguments[2]}, settings), settings),
+                plain_name(name, arguments));
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+Term Resolver::resolve_function(const expr::Function& function, const std::vector<ExprPtr>& children) {
+  const std::string name = function.name == "=" ? "==" : to_lower(function.name);
+  const FunctionKind kind = function_kind(name);
+  if (kind == FunctionKind::kAggregate) {
+    return resolve_aggregate(function, name, children);
+  }
+  if (function.distinct || function.has_filter) {
+    throw analysis_error("INVALID_SQL_SYNTAX.FUNCTION_WITH_UNSUPPORTED_SYNTAX",
+                         fmt::format("The function {} does not support {}.", backticked(name),
+                                     function.distinct ? "DISTINCT" : "FILTER"));
+  }
+  if (name == "struct") {
+    return resolve_struct(children);
+  }
+  const Terms arguments = resolve_all(children);
+  if (auto conditional = resolve_conditional(name, arguments, context_.settings)) {
+    return *conditional;
+  }
+  if (is_time_window_function(name)) {
+    return resolve_window(name, arguments);
+  }
+  if (name == "grouping" || name == "grouping_id") {
+    return resolve_grouping(name, arguments);
+  }
+  if (is_generator(name)) {
+    throw analysis_error(clause_ == Clause::kSelect ? "UNSUPPORTED_GENERATOR.NESTED_IN_EXPRESSIONS"
+                                                    : "UNSUPPORTED_GENERATOR.OUTSIDE_SELECT",
+                         fmt::format("The generator \"{}\" must be a whole item of a SELECT clause.",
+                                     plain_name(name, arguments)));
+  }
+  if (kind == FunctionKind::kUnknown) {
+    throw analysis_error(
+        "UNRESOLVED_ROUTINE",
+        fmt::format("Cannot resolve routine {}: Headrace has no such function.", backticked(function.name)),
+        {{"routineName", backticked(function.name)}});
+  }
+  ExprPtr value = call(name, arguments, context_.settings);
+  return {std::move(value), call_name(name, texts_of(arguments))};
+}
+
+Term Resolver::resolve_struct(const std::vector<ExprPtr>& children) {
+  Terms written;
+  Terms names_and_values;
+  for (const ExprPtr& child : children) {
+    const bool is_named = child->as<expr::Name>() || child->as<expr::Alias>() || child->as<expr::Star>();
+    for (Term& value : resolve_all({child})) {
+      std::string name = is_named ? value.name : fmt::format("col{}", written.size() + 1);
+      if (const auto* field = value.value->as<expr::GetField>(); field && child->as<expr::Extract>()) {
+        name = value.value->children[0]->type.fields()[field->index].name;
+      }
+      names_and_values.emplace_back(string_literal(name), name);
+      names_and_values.push_back(value);
+      written.push_back(std::move(value));
+    }
+  }
+  return {call("named_struct", names_and_values, context_.settings), plain_name("struct", written)};
+}
+
+Term Resolver::resolve_aggregate(const expr::Function& function, const std::string& name,
+                                 std::vector<ExprPtr> children) {
+  if (is_inside_aggregate_) {
+    throw analysis_error(
+        "NESTED_AGGREGATE_FUNCTION",
+        "It is not allowed to use an aggregate function in the argument of another aggregate "
+        "function. Please use the inner aggregate function in a sub-query.");
+  }
+  is_inside_aggregate_ = true;
+  std::optional<Term> filter;
+  if (function.has_filter) {
+    filter = resolve(children.back());
+    children.pop_back();
+  }
+  const auto* star = children.size() == 1 ? children[0]->as<expr::Star>() : nullptr;
+  const bool counts_rows = name == "count" && !function.distinct && star != nullptr && star->target.empty();
+  const Terms arguments = counts_rows ? Terms{{int_literal(1), "1"}} : resolve_all(children);
+  is_inside_aggregate_ = false;
+
+  std::vector<std::string> texts = texts_of(arguments);
+  if (function.distinct && !texts.empty()) {
+    texts[0] = "DISTINCT " + texts[0];
+  }
+  const std::string sql =
+      call_name(name, texts) + (filter ? fmt::format(" FILTER (WHERE {})", filter->sql) : "");
+  check_aggregate_allowed(sql);
+  if (filter && !filter->value->type.is(TypeId::kBoolean)) {
+    throw analysis_error("INVALID_AGGREGATE_FILTER.NOT_BOOLEAN",
+                         fmt::format("The FILTER expression \"{}\" is not boolean.", filter->sql));
+  }
+  for (const Term& argument : arguments) {
+    if (!is_deterministic(*argument.value)) {
+      throw analysis_error(
+          "AGGREGATE_FUNCTION_WITH_NONDETERMINISTIC_EXPRESSION",
+          fmt::format("Non-deterministic expression \"{}\" should not appear in the arguments of "
+                      "an aggregate function.",
+                      argument.sql));
+    }
+    if (std::ranges::any_of(aggregates_, [&](const Collected& other) {
+          return reads_column(*argument.value, other.result.id);
+        })) {
+      throw analysis_error("UNSUPPORTED_FEATURE.LATERAL_COLUMN_ALIAS_IN_AGGREGATE_FUNC",
+                           fmt::format("The aggregate function \"{}\" refers to the alias of another.", sql));
+    }
+  }
+
+  auto bound = std::make_shared<const BoundAggregate>(
+      bind_aggregate(name, arguments_of(arguments), context_.settings));
+  return collect({.name = name,
+                  .function = bound,
+                  .arguments = cast_all(arguments, bound->parameters, context_.settings),
+                  .distinct = function.distinct,
+                  .filter = filter ? filter->value : nullptr},
+                 {sql, bound->result, bound->nullable});
+}
+
+Term Resolver::resolve_grouping(const std::string& name, const Terms& arguments) {
+  const bool is_flag = name == "grouping";
+  if (is_flag) {
+    check_arity(name, arguments.size(), 1, 1);
+  }
+  const std::string sql = plain_name(name, arguments);
+  check_aggregate_allowed(sql);
+  return collect({.name = name, .arguments = values_of(arguments)},
+                 {sql, is_flag ? TypeId::kByte : TypeId::kLong, false});
+}
+
+Term Resolver::collect(AggregateCall call, Field result) {
+  const std::string sql = result.name;
+  auto found = std::ranges::find_if(aggregates_, [&](const Collected& other) {
+    return other.call.name == call.name && other.call.distinct == call.distinct &&
+           same_expressions(other.call.arguments, call.arguments) &&
+           same_expressions({other.call.filter}, {call.filter});
+  });
+  if (found == aggregates_.end()) {
+    found = aggregates_.insert(found, {std::move(call), context_.new_attribute(std::move(result))});
+  }
+  return {column_of(found->result), sql};
+}
+
+void Resolver::check_aggregate_allowed(std::string_view sql) const {
+  const auto refuse = [&](std::string condition, std::string_view place) {
+    return analysis_error(std::move(condition),
+                          fmt::format("The aggregate function \"{}\" is not allowed in {}.", sql, place));
+  };
+  switch (clause_) {
+    case Clause::kSelect:
+      return;
+    case Clause::kFilter:
+      throw refuse("INVALID_WHERE_CONDITION", "a WHERE condition");
+    case Clause::kGroupBy:
+      throw refuse("GROUP_BY_AGGREGATE", "GROUP BY");
+    case Clause::kSort:
+    case Clause::kJoin:
+    case Clause::kConstant:
+      throw refuse("UNSUPPORTED_EXPR_FOR_OPERATOR", "this operator");
+  }
+}
+
+Term Resolver::resolve_window(const std::string& name, const Terms& arguments) {
+  if (clause_ == Clause::kJoin || clause_ == Clause::kConstant) {
+    throw analysis_error("UNSUPPORTED_EXPR_FOR_OPERATOR",
+                         fmt::format("\"{}\" must be computed by a projection below this operator.",
+                                     plain_name(name, arguments)));
+  }
+  const std::vector<ExprPtr> values = values_of(arguments);
+  for (const Window& window : windows_) {
+    if (window.function == name && same_expressions(window.arguments, values)) {
+      return window.result;
+    }
+    if (window.function != "window_time" && name != "window_time") {
+      throw analysis_error(
+          "_LEGACY_ERROR_TEMP_1035",
+          "Multiple time/session window expressions would result in a cartesian product of rows, "
+          "therefore they are currently not supported.");
+    }
+  }
+  input_ = add_time_window_column(name, arguments, input_, context_);
+  return windows_.emplace_back(name, values, column_of(input_->output.back())).result;
+}
+
+}  // namespace headrace::analysis

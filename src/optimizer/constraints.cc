@@ -1,0 +1,86 @@
+#include "optimizer/constraints.h"
+
+#include "plan/join.h"
+
+namespace headrace::rules {
+namespace {
+
+// Adds the columns whose being null would make the expression null.
+void collect_strict_inputs(const Expr& expression, std::set<ColumnId>& ids) {
+  if (const auto* column = expression.as<expr::Column>()) {
+    ids.insert(column->id);
+  }
+  const auto* call = expression.as<expr::Call>();
+  if ((call && call->function->propagates_null) || expression.as<expr::GetField>()) {
+    for (const ExprPtr& child : expression.children) {
+      collect_strict_inputs(*child, ids);
+    }
+  }
+}
+
+ExprPtr replace_column(const ExprPtr& expression, ColumnId id, const ExprPtr& replacement) {
+  return substitute(expression, [&](const ExprPtr& part) {
+    const auto* column = part->as<expr::Column>();
+    return column && column->id == id ? replacement : nullptr;
+  });
+}
+
+}  // namespace
+
+std::set<ColumnId> columns_forced_non_null(std::span<const ExprPtr> conditions) {
+  std::set<ColumnId> ids;
+  for (const ExprPtr& condition : conditions) {
+    const auto* call = condition->as<expr::Call>();
+    collect_strict_inputs(call && call->name == "isnotnull" ? *condition->children[0] : *condition, ids);
+  }
+  return ids;
+}
+
+std::vector<ExprPtr> known_conditions(const Plan& plan) {
+  if (plan.children.size() != 1 || plan.as<plan::Expand>()) {
+    return {};
+  }
+  std::vector<ExprPtr> known = known_conditions(plan.child());
+  if (const auto* filter = plan.as<plan::Filter>()) {
+    known.append_range(conjuncts(filter->condition));
+  }
+  if (const auto* project = plan.as<plan::Project>()) {
+    for (size_t i = 0; i < plan.output.size(); ++i) {
+      const auto* renamed = project->expressions[i]->as<expr::Column>();
+      if (renamed == nullptr || reads_only(*project->expressions[i], plan.output)) {
+        continue;
+      }
+      for (ExprPtr& condition : known) {
+        condition = replace_column(condition, renamed->id, column_of(plan.output[i]));
+      }
+    }
+  }
+  std::erase_if(known, [&](const ExprPtr& condition) {
+    return !is_deterministic(*condition) || !reads_only(*condition, plan.output);
+  });
+  return known;
+}
+
+std::vector<ExprPtr> across_equalities(std::span<const ExprPtr> conditions, const plan::Join& join) {
+  std::vector<ExprPtr> restated;
+  for (const ExprPtr& condition : conditions) {
+    std::set<ColumnId> read;
+    collect_columns(*condition, read);
+    if (read.size() != 1) {
+      continue;
+    }
+    for (const auto& [left, right, null_safe] : join.equalities) {
+      // Equal floating-point keys can still differ: 0.0 and -0.0.
+      if (null_safe || !left->as<expr::Column>() || !right->as<expr::Column>() || left->type.is_floating()) {
+        continue;
+      }
+      const ColumnId id = *read.begin();
+      if (reads_column(*left, id) || reads_column(*right, id)) {
+        restated.push_back(replace_column(condition, id, reads_column(*left, id) ? right : left));
+      }
+    }
+  }
+  return restated;
+}
+
+}  // namespace headrace::rules

@@ -1,0 +1,67 @@
+#include <algorithm>
+
+#include <arrow/array.h>
+
+#include "common/error.h"
+#include "eval/evaluator.h"
+#include "optimizer/rules.h"
+
+namespace headrace::rules {
+namespace {
+
+bool is_literal(const ExprPtr& expression) { return expression->as<expr::Literal>() != nullptr; }
+
+bool is_boolean(const ExprPtr& expression, bool value) {
+  const auto* literal = expression->as<expr::Literal>();
+  return literal && expression->type.is(TypeId::kBoolean) && literal->value->IsValid(0) &&
+         static_cast<const arrow::BooleanArray&>(*literal->value).Value(0) == value;
+}
+
+// An AND or OR without its neutral operands. `decisive` is the value that settles it: false for AND.
+ExprPtr simplify_logical(const ExprPtr& expression, bool decisive) {
+  std::vector<ExprPtr> operands;
+  for (const ExprPtr& operand : expression->children) {
+    if (is_boolean(operand, decisive)) {
+      return operand;
+    }
+    if (!is_boolean(operand, !decisive)) {
+      operands.push_back(operand);
+    }
+  }
+  return operands.size() == 1 ? operands[0] : expression;
+}
+
+ExprPtr folded(const ExprPtr& original) {
+  if (is_literal(original)) {
+    return original;
+  }
+  std::vector<ExprPtr> children;
+  std::ranges::transform(original->children, std::back_inserter(children), folded);
+  const bool has_constant_operands = std::ranges::all_of(children, is_literal);
+  ExprPtr expression = children == original->children ? original
+                                                      : make_expr(original->node, std::move(children),
+                                                                  original->type, original->nullable);
+  if (has_constant_operands && is_foldable(*expression)) {
+    try {
+      return make_expr(expr::Literal{fold(expression)}, {}, expression->type, expression->nullable);
+    } catch (const Error&) {
+      return expression;  // it fails again if a row reaches it
+    }
+  }
+  if (expression->as<expr::And>() || expression->as<expr::Or>()) {
+    return simplify_logical(expression, expression->as<expr::Or>() != nullptr);
+  }
+  return expression;
+}
+
+}  // namespace
+
+PlanPtr fold_constants(const PlanPtr& plan) {
+  std::vector<PlanPtr> children;
+  std::ranges::transform(plan->children, std::back_inserter(children), fold_constants);
+  PlanPtr result = make_plan(map_expressions(plan->node, folded), std::move(children), plan->output);
+  const auto* filter = result->as<plan::Filter>();
+  return filter && is_boolean(filter->condition, true) ? result->children[0] : result;
+}
+
+}  // namespace headrace::rules

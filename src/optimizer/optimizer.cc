@@ -1,0 +1,14 @@
+#include "optimizer/optimizer.h"
+
+#include "optimizer/rules.h"
+
+namespace headrace {
+
+PlanPtr optimize(PlanPtr plan, const Settings& settings) {
+  plan = rules::fold_constants(plan);
+  plan = rules::push_filters(plan, settings);
+  plan = rules::prune_columns(plan);
+  return rules::collapse_projects(plan);
+}
+
+}  // namespace headrace

@@ -1,0 +1,138 @@
+#include <algorithm>
+#include <ranges>
+#include <set>
+
+#include "analyzer/scope.h"
+#include "optimizer/rules.h"
+
+namespace headrace::rules {
+namespace {
+
+using Ids = std::set<ColumnId>;
+using Positions = std::vector<size_t>;
+
+Positions positions_of(const Attributes& columns, const Ids& wanted) {
+  Positions positions;
+  for (size_t i = 0; i < columns.size(); ++i) {
+    if (wanted.contains(columns[i].id)) {
+      positions.push_back(i);
+    }
+  }
+  return positions;
+}
+
+template <class T>
+std::vector<T> pick(const std::vector<T>& values, const Positions& positions) {
+  std::vector<T> picked;
+  picked.reserve(positions.size());
+  for (const size_t position : positions) {
+    picked.push_back(values[position]);
+  }
+  return picked;
+}
+
+Ids ids_of(const Attributes& columns) {
+  return columns | std::views::transform(&Attribute::id) | std::ranges::to<Ids>();
+}
+
+void add_columns_read(const Plan::Node& node, Ids& ids) {
+  map_expressions(node, [&](const ExprPtr& expression) {
+    collect_columns(*expression, ids);
+    return expression;
+  });
+}
+
+// A plan that gives at least the wanted columns, in their old order.
+PlanPtr prune(const Plan& plan, Ids wanted);
+
+// As prune(), but with no other columns, for operators that hold or copy rows.
+PlanPtr prune_exactly(const Plan& plan, const Ids& wanted) {
+  const PlanPtr pruned = prune(plan, wanted);
+  return analysis::keep_only(pruned, pick(pruned->output, positions_of(pruned->output, wanted)));
+}
+
+// For a node whose output is not its child's: the child gives what the node's expressions read.
+PlanPtr over_pruned_child(Plan::Node node, const Plan& child, Attributes output) {
+  Ids read;
+  add_columns_read(node, read);
+  return make_plan(std::move(node), {prune(child, std::move(read))}, std::move(output));
+}
+
+PlanPtr prune_aggregate(const Plan& plan, plan::Aggregate aggregate, const Ids& wanted) {
+  Attributes output = plan.output;
+  // A stream keeps every aggregate: its stored state must not depend on which of them are selected.
+  for (size_t i = is_streaming(plan) ? 0 : aggregate.aggregates.size(); i-- > 0;) {
+    const auto column = output.begin() + aggregate.keys.size() + i;
+    if (!wanted.contains(column->id)) {
+      output.erase(column);
+      aggregate.aggregates.erase(aggregate.aggregates.begin() + i);
+    }
+  }
+  return over_pruned_child(std::move(aggregate), plan.child(), std::move(output));
+}
+
+PlanPtr prune_union(const Plan& plan, const Positions& kept) {
+  std::vector<PlanPtr> children;
+  children.reserve(plan.children.size());
+  for (const PlanPtr& child : plan.children) {
+    children.push_back(prune_exactly(*child, ids_of(pick(child->output, kept))));
+  }
+  return make_plan(plan.node, std::move(children), pick(plan.output, kept));
+}
+
+// For a node that passes on its children's columns, and may add some.
+PlanPtr prune_below(const Plan& plan, Ids wanted) {
+  add_columns_read(plan.node, wanted);
+  if (const auto* watermark = plan.as<plan::Watermark>()) {
+    wanted.insert(watermark->time);
+  }
+  if (const auto* deduplicate = plan.as<plan::Deduplicate>()) {
+    wanted.insert_range(deduplicate->keys);
+    for (const Attribute& column : plan.output) {
+      if (deduplicate->within_watermark && column.watermark_delay) {
+        wanted.insert(column.id);
+      }
+    }
+  }
+  const bool only_passes_rows =
+      plan.as<plan::Filter>() || plan.as<plan::Watermark>() || plan.as<plan::Limit>();
+  std::vector<PlanPtr> children;
+  Ids dropped;
+  for (const PlanPtr& child : plan.children) {
+    children.push_back(only_passes_rows ? prune(*child, wanted) : prune_exactly(*child, wanted));
+    std::ranges::set_difference(ids_of(child->output), ids_of(children.back()->output),
+                                std::inserter(dropped, dropped.end()));
+  }
+  Attributes output = plan.output;
+  std::erase_if(output, [&](const Attribute& column) { return dropped.contains(column.id); });
+  return make_plan(plan.node, std::move(children), std::move(output));
+}
+
+PlanPtr prune(const Plan& plan, Ids wanted) {
+  const Positions kept = positions_of(plan.output, wanted);
+  if (const auto* scan = plan.as<plan::Scan>()) {
+    return make_plan(plan::Scan{scan->relation, {pick(scan->request.columns, kept)}}, {},
+                     pick(plan.output, kept));
+  }
+  if (const auto* project = plan.as<plan::Project>()) {
+    return over_pruned_child(plan::Project{pick(project->expressions, kept)}, plan.child(),
+                             pick(plan.output, kept));
+  }
+  if (const auto* expand = plan.as<plan::Expand>()) {
+    plan::Expand narrower;
+    for (const std::vector<ExprPtr>& projection : expand->projections) {
+      narrower.projections.push_back(pick(projection, kept));
+    }
+    return over_pruned_child(std::move(narrower), plan.child(), pick(plan.output, kept));
+  }
+  if (const auto* aggregate = plan.as<plan::Aggregate>()) {
+    return prune_aggregate(plan, *aggregate, wanted);
+  }
+  return plan.as<plan::Union>() ? prune_union(plan, kept) : prune_below(plan, std::move(wanted));
+}
+
+}  // namespace
+
+PlanPtr prune_columns(const PlanPtr& plan) { return prune_exactly(*plan, ids_of(plan->output)); }
+
+}  // namespace headrace::rules
