@@ -18,8 +18,24 @@ constexpr KnownSetting kSettings[] = {
     {"spark.sql.mapKeyDedupPolicy", kFixed, "EXCEPTION"},
     {"spark.sql.decimalOperations.allowPrecisionLoss", kFixed, "true"},
     {"spark.sql.legacy.timeParserPolicy", kFixed, "CORRECTED"},
-    {"spark.sql.files.ignoreCorruptFiles", kFixed, "false"},
-    {"spark.sql.files.ignoreMissingFiles", kFixed, "false"},
+
+    // Files and tables
+    {"spark.sql.files.ignoreCorruptFiles", kBoolean, "false"},
+    {"spark.sql.files.ignoreMissingFiles", kBoolean, "false"},
+    {"spark.sql.files.maxRecordsPerFile", kInteger, "0"},
+    {"spark.sql.sources.partitionColumnTypeInference.enabled", kBoolean, "true"},
+    {"spark.sql.sources.partitionOverwriteMode", kText, "STATIC"},
+    {"spark.sql.streaming.schemaInference", kBoolean, "false"},
+    {"spark.sql.columnNameOfCorruptRecord", kText, "_corrupt_record"},
+    {"spark.sql.parquet.compression.codec", kText, "snappy"},
+    {"spark.sql.parquet.mergeSchema", kBoolean, "false"},
+    {"spark.sql.parquet.binaryAsString", kFixed, "false"},
+    {"spark.sql.parquet.inferTimestampNTZ.enabled", kFixed, "true"},
+    {"spark.sql.parquet.fieldId.read.enabled", kFixed, "false"},
+    {"spark.databricks.delta.formatCheck.enabled", kBoolean, "true"},
+    {"spark.databricks.delta.schema.autoMerge.enabled", kBoolean, "false"},
+    {"spark.databricks.delta.withEventTimeOrder.enabled", kFixed, "false"},
+    {"spark.headrace.delta.minCheckpointInterval", kDuration, "30s"},
 
     // Streaming
     {"spark.sql.streaming.checkpointLocation", kText},

@@ -193,6 +193,12 @@ std::shared_ptr<arrow::io::OutputStream> LocalStorage::create(const std::string&
   return std::make_shared<DurableStream>(disk_, create_with_folders(path), path);
 }
 
+void LocalStorage::move(const std::string& from, const std::string& to) {
+  make_folder(folder_of(to));
+  disk_->rename(from, to);
+  disk_->sync_folder(folder_of(to));
+}
+
 void LocalStorage::make_folder(const std::string& folder) {
   if (const auto existing = disk_->stat(folder); !existing || !existing->is_folder) forget(folder);
   make_durable(folder);

@@ -24,6 +24,7 @@ class LocalStorage final : public Storage {
   void put(const std::string& path, std::string_view content) override;
   bool put_if_absent(const std::string& path, std::string_view content) override;
   std::shared_ptr<arrow::io::OutputStream> create(const std::string& path) override;
+  void move(const std::string& from, const std::string& to) override;
 
   void make_folder(const std::string& folder) override;
   void remove(const std::string& path) override;

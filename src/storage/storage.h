@@ -50,6 +50,8 @@ class Storage {
   // Streams a file under a name that nothing refers to yet. It is durable after Close();
   // a crash before that may leave a part of it.
   virtual std::shared_ptr<arrow::io::OutputStream> create(const std::string& path) = 0;
+  // Gives a finished file another name, at once, replacing any file of that name.
+  virtual void move(const std::string& from, const std::string& to) = 0;
 
   virtual void make_folder(const std::string& folder) = 0;
   // Removes a file, or a folder with all in it, if it exists. A crash may bring it back.

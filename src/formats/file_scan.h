@@ -1,0 +1,52 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "common/options.h"
+#include "common/settings.h"
+#include "exec/runtime.h"
+#include "formats/file_format.h"
+#include "formats/partition.h"
+
+namespace headrace {
+
+struct DataFile {
+  FileInfo info;
+  PartitionValues partition;
+};
+
+// Reads files as the rows of a table. A column comes from a file's partition values if it is among them,
+// and otherwise from the file's content. The hidden column _metadata describes the file. Thread-safe.
+class FileScan {
+ public:
+  // Reads the options ignoreCorruptFiles and ignoreMissingFiles.
+  FileScan(std::shared_ptr<const FileFormat> format, Schema columns, const Options& options,
+           Settings settings, Runtime runtime);
+
+  // The table's columns, then _metadata.
+  const Schema& schema() const { return schema_; }
+  const FileFormat& format() const { return *format_; }
+
+  std::vector<Split> splits(std::span<const DataFile> files, const ScanRequest& request) const;
+
+  // Which failures to read a file the user has chosen to pass over.
+  struct Tolerance {
+    bool damage = false;
+    bool absence = false;
+  };
+
+ private:
+  FileReader content_reader(const PartitionValues& partition, const ScanRequest& request) const;
+  std::vector<Split> splits_of(const DataFile& file, const FileReader& reader,
+                               const ScanRequest& request) const;
+
+  std::shared_ptr<const FileFormat> format_;
+  Schema schema_;
+  Settings settings_;
+  Runtime runtime_;
+  Tolerance tolerance_;
+};
+
+}  // namespace headrace

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <memory>
+#include <string_view>
+
+#include "common/options.h"
+#include "common/settings.h"
+#include "formats/file_format.h"
+
+namespace headrace {
+
+std::shared_ptr<const FileFormat> make_parquet_format(const Options& options, const Settings& settings);
+
+// The schema that Spark stored in the footer, or else the one that the Parquet types imply.
+Schema read_parquet_schema(Storage& storage, const std::string& path);
+
+// Finds each column by name, ignoring case, and gives nulls for one that a file lacks.
+FileReader make_parquet_reader(Storage& storage, Schema columns);
+
+// `codec` is one of Spark's names, such as "snappy" or "none".
+FileEncoding make_parquet_encoding(const Schema& schema, std::string_view codec);
+
+// The footer's entry for a schema in Spark's JSON form.
+inline constexpr std::string_view kSparkSchemaKey = "org.apache.spark.sql.parquet.row.metadata";
+
+}  // namespace headrace

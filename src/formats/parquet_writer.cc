@@ -1,0 +1,148 @@
+#include <array>
+
+#include <arrow/api.h>
+#include <fmt/format.h>
+#include <parquet/arrow/schema.h>
+#include <parquet/arrow/writer.h>
+#include <parquet/file_writer.h>
+
+#include "common/arrow_status.h"
+#include "common/text.h"
+#include "formats/batch_bytes.h"
+#include "formats/parquet.h"
+#include "types/arrow_types.h"
+#include "types/type_json.h"
+
+namespace headrace {
+namespace {
+
+// A row group is held in memory while it is written, and is the unit of parallel reading.
+constexpr int64_t kRowGroupBytes = 64 << 20;
+
+struct Codec {
+  std::string_view name;
+  arrow::Compression::type type;
+  std::string_view extension;
+};
+
+constexpr std::array<Codec, 8> kCodecs = {{
+    {"snappy", arrow::Compression::SNAPPY, ".snappy.parquet"},
+    {"none", arrow::Compression::UNCOMPRESSED, ".parquet"},
+    {"uncompressed", arrow::Compression::UNCOMPRESSED, ".parquet"},
+    {"gzip", arrow::Compression::GZIP, ".gz.parquet"},
+    {"zstd", arrow::Compression::ZSTD, ".zstd.parquet"},
+    {"brotli", arrow::Compression::BROTLI, ".br.parquet"},
+    {"lz4", arrow::Compression::LZ4_HADOOP, ".lz4hadoop.parquet"},
+    {"lz4_raw", arrow::Compression::LZ4, ".lz4raw.parquet"},
+}};
+
+const Codec& find_codec(std::string_view name) {
+  for (const Codec& codec : kCodecs) {
+    if (equals_ignoring_case(codec.name, name)) return codec;
+  }
+  throw Error(ErrorKind::kIllegalArgument, "CODEC_NOT_AVAILABLE.WITH_AVAILABLE_CODECS_SUGGESTION",
+              fmt::format("The codec {} is not available. Available codecs are {}.", name,
+                          fmt::join(kCodecs | std::views::transform(&Codec::name), ", ")));
+}
+
+Schema stored_fields(Schema fields);
+
+// Year-month intervals are stored as plain integers, as Spark stores them.
+DataType stored_type(const DataType& type) {
+  switch (type.id()) {
+    case TypeId::kYearMonthInterval:
+      return TypeId::kInt;
+    case TypeId::kArray:
+      return DataType::array(stored_type(type.element().type));
+    case TypeId::kMap:
+      return DataType::map(stored_type(type.key().type), stored_type(type.value().type));
+    case TypeId::kStruct:
+      return DataType::structure(stored_fields(type.fields()));
+    default:
+      return type;
+  }
+}
+
+Schema stored_fields(Schema fields) {
+  for (Field& field : fields) field.type = stored_type(field.type);
+  return fields;
+}
+
+// All that files of one schema have in common, worked out once.
+struct Layout {
+  std::shared_ptr<arrow::Schema> schema;
+  std::shared_ptr<parquet::SchemaDescriptor> columns;
+  std::shared_ptr<parquet::WriterProperties> properties;
+  std::shared_ptr<const arrow::KeyValueMetadata> footer_entries;
+};
+
+Layout make_layout(const Schema& schema, const Codec& codec) {
+  parquet::WriterProperties::Builder properties;
+  properties.compression(codec.type)
+      ->write_batch_size(kBatchRows)
+      ->enable_store_decimal_as_integer()
+      ->disable_dictionary()
+      ->disable_write_page_index()
+      ->set_size_statistics_level(parquet::SizeStatisticsLevel::None);
+  Layout layout{.schema = to_arrow(stored_fields(schema))};
+  check(parquet::arrow::ToParquetSchema(layout.schema.get(), *properties.build(), &layout.columns));
+  // On numbers a dictionary costs more time than the compression, and saves little beside it.
+  for (int i = 0; i < layout.columns->num_columns(); ++i) {
+    const parquet::ColumnDescriptor& column = *layout.columns->Column(i);
+    if (column.physical_type() == parquet::Type::BYTE_ARRAY) properties.enable_dictionary(column.path());
+  }
+  layout.properties = properties.build();
+  // The version tells Spark that dates are in the proleptic Gregorian calendar.
+  layout.footer_entries =
+      arrow::key_value_metadata({"org.apache.spark.version", std::string(kSparkSchemaKey)},
+                                {"4.1.2", to_text(type_to_json(DataType::structure(schema)))});
+  return layout;
+}
+
+class ParquetWriter final : public FileWriter {
+ public:
+  ParquetWriter(const Layout& layout, std::shared_ptr<arrow::io::OutputStream> stream)
+      : schema_(layout.schema) {
+    const auto root = std::static_pointer_cast<parquet::schema::GroupNode>(layout.columns->schema_root());
+    check(parquet::arrow::FileWriter::Make(
+        arrow::default_memory_pool(),
+        parquet::ParquetFileWriter::Open(std::move(stream), root, layout.properties, layout.footer_entries),
+        schema_, parquet::default_arrow_writer_properties(), &file_));
+  }
+
+  void write(const Batch& rows) override {
+    if (group_bytes_ >= kRowGroupBytes) {
+      check(file_->NewBufferedRowGroup());
+      group_bytes_ = 0;
+    }
+    group_bytes_ += bytes_of(rows);
+    arrow::ArrayVector columns = rows.columns;
+    for (int i = 0; i < schema_->num_fields(); ++i) {
+      const auto& type = schema_->field(i)->type();
+      if (!columns[i]->type()->Equals(*type)) columns[i] = unwrap(columns[i]->View(type));
+    }
+    check(file_->WriteRecordBatch(*arrow::RecordBatch::Make(schema_, rows.rows, std::move(columns))));
+  }
+
+  void finish() override { check(file_->Close()); }
+
+ private:
+  std::shared_ptr<arrow::Schema> schema_;
+  std::unique_ptr<parquet::arrow::FileWriter> file_;
+  int64_t group_bytes_ = 0;
+};
+
+}  // namespace
+
+FileEncoding make_parquet_encoding(const Schema& schema, std::string_view codec_name) {
+  check_types(schema, "Parquet", [](const DataType& type) {
+    return !type.is(TypeId::kCalendarInterval) && !(type.is(TypeId::kStruct) && type.fields().empty());
+  });
+  const Codec& codec = find_codec(codec_name);
+  return {std::string(codec.extension),
+          [layout = make_layout(schema, codec)](std::shared_ptr<arrow::io::OutputStream> stream) {
+            return std::make_unique<ParquetWriter>(layout, std::move(stream));
+          }};
+}
+
+}  // namespace headrace
