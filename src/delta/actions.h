@@ -1,0 +1,98 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/json.h"
+#include "formats/partition.h"
+#include "types/data_type.h"
+
+namespace headrace::delta {
+
+// The entries of a table's log, as Delta's PROTOCOL.md defines them. Times are milliseconds since the epoch.
+
+using Version = int64_t;
+
+struct Protocol {
+  int64_t reader_version = 1;
+  int64_t writer_version = 2;
+  std::vector<std::string> reader_features;  // listed from reader version 3
+  std::vector<std::string> writer_features;  // listed from writer version 7
+
+  bool operator==(const Protocol&) const = default;
+};
+
+struct Metadata {
+  std::string id;
+  std::optional<std::string> name;
+  std::optional<std::string> description;
+  // Kept as text, so that a type that Headrace lacks is reported as a feature of the protocol.
+  std::string schema_json;
+  std::vector<std::string> partition_columns;
+  std::map<std::string, std::string> configuration;
+  std::optional<int64_t> created_time;
+
+  Schema schema() const;
+  // Empty if the property is not set.
+  std::string property(const std::string& key) const;
+  bool operator==(const Metadata&) const = default;
+};
+
+struct AddFile {
+  std::string path;  // a URI, usually relative to the table
+  PartitionValues partition;
+  int64_t size = 0;
+  int64_t modification_time = 0;
+  bool data_change = true;
+  std::optional<std::string> stats;
+  std::map<std::string, std::string> tags;
+};
+
+struct RemoveFile {
+  std::string path;
+  std::optional<int64_t> deletion_time;
+  bool data_change = true;
+  PartitionValues partition;
+  std::optional<int64_t> size;
+};
+
+// How far an application has got, which makes its writes idempotent.
+struct AppTransaction {
+  std::string app_id;
+  int64_t version = 0;
+  std::optional<int64_t> last_updated;
+};
+
+struct DomainMetadata {
+  std::string domain;
+  std::string configuration;
+  bool removed = false;
+};
+
+// The actions of one commit, or of a part of a checkpoint.
+struct Actions {
+  Json commit_info;  // free-form; null if there is none
+  std::optional<Protocol> protocol;
+  std::optional<Metadata> metadata;
+  std::vector<AppTransaction> transactions;
+  std::vector<DomainMetadata> domains;
+  std::vector<RemoveFile> removes;
+  std::vector<AddFile> adds;
+
+  // Takes in one line of a commit, such as {"add":{...}}. Unknown actions and fields are skipped;
+  // malformed ones throw Json::exception.
+  void read(const Json& line);
+  std::vector<Json> lines() const;
+};
+
+Json to_json(const Protocol& protocol);
+Json to_json(const Metadata& metadata);
+Json to_json(const AppTransaction& transaction);
+Json to_json(const DomainMetadata& domain);
+Json to_json(const RemoveFile& file);
+Json to_json(const AddFile& file);
+
+}  // namespace headrace::delta

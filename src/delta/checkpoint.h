@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+
+#include "delta/actions.h"
+#include "storage/storage.h"
+
+namespace headrace::delta {
+
+// A classic checkpoint, or one part of a multi-part one: Parquet with one action a row.
+Actions read_checkpoint(Storage& storage, const std::string& path);
+
+// Returns the number of actions written.
+int64_t write_checkpoint(Storage& storage, const std::string& path, const Actions& state);
+
+}  // namespace headrace::delta

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "common/clock.h"
+#include "delta/snapshot.h"
+#include "storage/storage.h"
+
+namespace headrace::delta {
+
+// A table's _delta_log folder, and the newest snapshot read from it. Not thread-safe.
+class Log {
+ public:
+  // Reads nothing until update().
+  Log(Storage& storage, std::string table_path);
+
+  const std::string& table_path() const { return table_path_; }
+  const Snapshot& snapshot() const { return snapshot_; }
+
+  // Catches up with the table, reading only the new commits unless the folder has been cleaned or replaced.
+  const Snapshot& update();
+  Snapshot snapshot_at(Version version) const;
+
+  // Nothing if there is no such commit, yet or any more.
+  std::optional<Actions> read_commit(Version version) const;
+  // For each commit still there: its file's time, raised where needed so that the times rise.
+  std::map<Version, Instant> commit_times() const;
+
+  // Makes these the next version, unless another writer has taken it. update() then reads that.
+  [[nodiscard]] bool try_commit(const Actions& actions);
+  // Writes a checkpoint if the table's interval asks for one and the last is at least `min_age` old.
+  // A failure is only logged: the commit stands.
+  void checkpoint_if_due(Instant now, Millis min_age);
+
+ private:
+  struct Listing;
+
+  std::string commit_path(Version version) const;
+  Listing list() const;
+  Snapshot replay(const Listing& listing, Version version) const;
+  void reload();
+  void checkpoint(Instant now);
+
+  Storage& storage_;
+  std::string table_path_;
+  std::string folder_;
+  Snapshot snapshot_;
+  // The last file that snapshot_ took in. While it is unchanged, the next commit can follow from it.
+  std::optional<FileInfo> anchor_;
+  std::optional<Instant> last_checkpoint_time_;  // or the table's beginning
+};
+
+// The snapshot after log.update(). Throws unless there is a table that Headrace can read.
+const Snapshot& update_readable(Log& log);
+
+}  // namespace headrace::delta

@@ -1,0 +1,123 @@
+#include "delta/schema_fit.h"
+
+#include <algorithm>
+
+#include <arrow/api.h>
+#include <fmt/format.h>
+
+#include "common/arrow_status.h"
+#include "common/error.h"
+#include "formats/conform.h"
+#include "functions/cast.h"
+
+namespace headrace::delta {
+namespace {
+
+// The nested type `like`, with other children.
+DataType with_fields(const DataType& like, Schema fields) {
+  if (like.is(TypeId::kArray)) return DataType::array(fields[0].type, fields[0].nullable);
+  if (like.is(TypeId::kMap)) return DataType::map(fields[0].type, fields[1].type, fields[1].nullable);
+  return DataType::structure(std::move(fields));
+}
+
+bool is_datetime(const DataType& type) {
+  return type.is(TypeId::kDate) || type.is(TypeId::kTimestamp) || type.is(TypeId::kTimestampNtz);
+}
+
+// ANSI store assignment, for the outermost layer.
+bool can_store(const DataType& from, const DataType& to) {
+  return from.id() == to.id() || from.is(TypeId::kNull) || (from.is_numeric() && to.is_numeric()) ||
+         (is_datetime(from) && is_datetime(to)) || (to.is(TypeId::kString) && !from.is_nested());
+}
+
+Schema with_table_types(Schema data, const Schema& table) {
+  for (Field& field : data) {
+    const DataType& target = table[*find_field(table, field.name)].type;
+    field.type = field.type.is_nested()
+                     ? with_fields(field.type, with_table_types(field.type.fields(), target.fields()))
+                     : target;
+  }
+  return data;
+}
+
+bool restricts_nulls(const Field& field) { return !field.nullable || field.type != field.type.as_nullable(); }
+
+// `excused` is how many of the column's nulls stand for a null struct around it.
+void check_not_null(const arrow::Array& column, const Field& field, const std::string& name,
+                    int64_t excused) {
+  if (!restricts_nulls(field)) return;
+  if (!field.nullable && column.null_count() > excused) {
+    throw Error(ErrorKind::kRuntime, "DELTA_NOT_NULL_CONSTRAINT_VIOLATED",
+                fmt::format("NOT NULL constraint violated for column: {}.", name));
+  }
+  if (field.type.is(TypeId::kStruct)) {
+    for (int i = 0; i < column.num_fields(); ++i) {
+      const Field& child = field.type.fields()[i];
+      check_not_null(*unwrap(static_cast<const arrow::StructArray&>(column).GetFlattenedField(i)), child,
+                     name + "." + child.name, column.null_count());
+    }
+  } else if (field.type.is_nested()) {
+    const ArrayPtr items = unwrap(static_cast<const arrow::ListArray&>(column).Flatten());
+    const ArrayPtr values =
+        field.type.is(TypeId::kMap) ? static_cast<const arrow::StructArray&>(*items).field(1) : items;
+    check_not_null(*values, field.type.fields().back(), name + "." + field.type.fields().back().name, 0);
+  }
+}
+
+}  // namespace
+
+Schema merge_schemas(const Schema& table, const Schema& data) {
+  Schema merged = table;
+  for (const Field& field : data) {
+    const auto known = find_field(table, field.name);
+    if (!known) {
+      merged.push_back({field.name, field.type.as_nullable(), true, field.metadata});
+      continue;
+    }
+    DataType& type = merged[*known].type;
+    if (!can_store(field.type, type)) {
+      throw analysis_error("DELTA_FAILED_TO_MERGE_FIELDS",
+                           fmt::format("Failed to merge field '{}': the table has {} and the data has {}.",
+                                       field.name, type.sql(), field.type.sql()));
+    }
+    if (type.is_nested()) type = with_fields(type, merge_schemas(type.fields(), field.type.fields()));
+  }
+  return merged;
+}
+
+bool can_read_as(const Schema& stored, const Schema& wanted) {
+  return std::ranges::all_of(stored, [&](const Field& field) {
+    const auto position = find_field(wanted, field.name);
+    if (!position) return false;
+    const Field& target = wanted[*position];
+    if (field.nullable && !target.nullable) return false;
+    return field.type.is_nested()
+               ? field.type.id() == target.type.id() && can_read_as(field.type.fields(), target.type.fields())
+               : field.type == target.type;
+  });
+}
+
+RowFitter::RowFitter(Schema data, Schema table, Settings settings)
+    : data_(std::move(data)),
+      cast_(as_nullable(with_table_types(data_, table))),
+      table_(std::move(table)),
+      settings_(std::move(settings)) {
+  for (const Field& column : table_) sources_.push_back(find_field(data_, column.name));
+}
+
+Batch RowFitter::fit(const Batch& rows) const {
+  Batch fitted{.rows = rows.rows};
+  for (size_t i = 0; i < table_.size(); ++i) {
+    const Field& target = table_[i];
+    ArrayPtr column = sources_[i] ? rows.columns[*sources_[i]] : null_array(target.type, rows.rows);
+    if (sources_[i] && !data_[*sources_[i]].type.same_as(target.type)) {
+      column = cast(column, data_[*sources_[i]].type, cast_[*sources_[i]].type, CastMode::kAnsi, settings_);
+      column = conform(column, target.type);
+    }
+    check_not_null(*column, target, target.name, 0);
+    fitted.columns.push_back(std::move(column));
+  }
+  return fitted;
+}
+
+}  // namespace headrace::delta

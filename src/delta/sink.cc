@@ -1,0 +1,72 @@
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "delta/delta.h"
+#include "formats/discarding_writer.h"
+
+namespace headrace::delta {
+namespace {
+
+// In commitInfo: the run that made the commit. Delta's own "epochId" is the batch.
+constexpr const char* kEpochKey = "headraceEpoch";
+
+class DeltaSink final : public Sink {
+ public:
+  DeltaSink(const WriteRequest& request, SinkContext context, const Runtime& runtime)
+      : table_(std::make_shared<TableWriter>(request, runtime)),
+        context_(std::move(context)),
+        mode_(request.overwrite ? "Complete" : "Append") {}
+
+  std::string description() const override {
+    return fmt::format("DeltaSink[file:{}]", table_->log().table_path());
+  }
+  bool reports_rows() const override { return false; }
+
+  std::optional<Epoch> published_by(BatchId batch) override {
+    if (!has_published(batch)) return std::nullopt;
+    const Log& log = table_->log();
+    for (Version version = log.snapshot().version(); version >= 0; --version) {
+      const auto commit = log.read_commit(version);
+      if (!commit) break;
+      const auto ours = std::ranges::find(commit->transactions, context_.query_id, &AppTransaction::app_id);
+      if (ours == commit->transactions.end() || ours->version > batch.value) continue;
+      const auto epoch = commit->commit_info.find(kEpochKey);
+      if (ours->version < batch.value || epoch == commit->commit_info.end() || !epoch->is_number_integer())
+        break;
+      return Epoch{epoch->get<int64_t>()};
+    }
+    return std::nullopt;
+  }
+
+  std::unique_ptr<Writer> begin(BatchId batch) override {
+    if (has_published(batch)) return std::make_unique<DiscardingWriter>();
+    return table_->begin({
+        .operation = "STREAMING UPDATE",
+        .parameters = {{"outputMode", mode_},
+                       {"queryId", context_.query_id},
+                       {"epochId", std::to_string(batch.value)}},
+        .extra_info = {{kEpochKey, context_.epoch.value}},
+        .transaction = AppTransaction{context_.query_id, batch.value},
+    });
+  }
+
+ private:
+  bool has_published(BatchId batch) {
+    return table_->log().update().transaction_version(context_.query_id) >= batch.value;
+  }
+
+  std::shared_ptr<TableWriter> table_;
+  SinkContext context_;
+  std::string mode_;
+};
+
+}  // namespace
+
+SinkFactory open_sink(WriteRequest request, const Runtime& runtime) {
+  return [request = std::move(request), runtime](const SinkContext& context) {
+    return std::make_unique<DeltaSink>(request, context, runtime);
+  };
+}
+
+}  // namespace headrace::delta
