@@ -1,0 +1,217 @@
+#include "connectors/file_listing.h"
+
+#include <algorithm>
+
+#include <arrow/api.h>
+#include <fmt/format.h>
+#include <fnmatch.h>
+
+#include "common/arrow_status.h"
+#include "common/text.h"
+#include "formats/option_checks.h"
+#include "functions/cast.h"
+#include "storage/path.h"
+
+namespace headrace {
+namespace {
+
+bool is_pattern(std::string_view text) { return text.find_first_of("*?[{\\") != std::string_view::npos; }
+
+// A shell's glob, with {a,b} for alternatives.
+bool matches(const std::string& pattern, const std::string& name) {
+  const size_t close = pattern.find('}');
+  const size_t open = close == std::string::npos ? close : pattern.rfind('{', close);
+  if (open == std::string::npos) return ::fnmatch(pattern.c_str(), name.c_str(), 0) == 0;
+  return std::ranges::any_of(
+      split(std::string_view(pattern).substr(open + 1, close - open - 1), ','), [&](std::string_view choice) {
+        return matches(pattern.substr(0, open).append(choice).append(pattern, close + 1), name);
+      });
+}
+
+bool is_hidden(std::string_view name) {
+  return (name.starts_with('_') && !name.contains('=')) || name.starts_with('.') ||
+         name.ends_with("._COPYING_");
+}
+
+bool is_inside(std::string_view path, std::string_view folder) {
+  return path.size() > folder.size() && path.starts_with(folder) &&
+         (path[folder.size()] == '/' || folder == "/");
+}
+
+// Whether the text begins like `shape`, in which 0 stands for any digit.
+bool has_shape(std::string_view text, std::string_view shape) {
+  return std::ranges::equal(text.substr(0, shape.size()), shape, [](char c, char wanted) {
+    return wanted == '0' ? c >= '0' && c <= '9' : c == wanted;
+  });
+}
+
+// The first of Spark's candidates that all the texts have.
+DataType infer_partition_type(const std::vector<DataFile>& files, size_t column, const Settings& settings) {
+  arrow::StringBuilder builder;
+  size_t longest = 0;
+  bool are_integers = true;
+  bool are_days = true;
+  bool are_times = true;
+  bool have_digits = true;
+  for (const DataFile& file : files) {
+    const auto& text = file.partition[column].text;
+    if (!text) continue;
+    check(builder.Append(*text));
+    longest = std::max(longest, text->size());
+    // Casts forgive more than inference does: they take "2024-01" for a date and "inf" for a number.
+    const bool is_day = has_shape(*text, "0000-00-00") && text->size() == 10;
+    are_integers &= text->find_first_not_of("+-0123456789") == std::string::npos;
+    are_days &= is_day;
+    are_times &= is_day || has_shape(*text, "0000-00-00 00:00:00");
+    have_digits &= text->find_first_of("0123456789") != std::string::npos;
+  }
+  const ArrayPtr texts = unwrap(builder.Finish());
+  if (texts->length() == 0) return TypeId::kNull;
+  const int digits = static_cast<int>(std::min<size_t>(longest, DataType::kMaxPrecision));
+  const std::vector<std::pair<bool, DataType>> candidates = {{are_integers, TypeId::kInt},
+                                                             {are_integers, TypeId::kLong},
+                                                             {are_integers, DataType::decimal(digits, 0)},
+                                                             {have_digits, TypeId::kDouble},
+                                                             {are_days, TypeId::kDate},
+                                                             {are_times, TypeId::kTimestamp}};
+  for (const auto& [is_plausible, type] : candidates) {
+    if (is_plausible && cast(texts, TypeId::kString, type, CastMode::kTry, settings)->null_count() == 0)
+      return type;
+  }
+  return TypeId::kString;
+}
+
+}  // namespace
+
+struct FileListing::Search {
+  const std::function<bool(const std::string&)>& is_known;
+  std::vector<FileInfo> found;
+};
+
+FileListing::FileListing(Storage& storage, std::vector<std::string> paths, const Options& options)
+    : storage_(storage),
+      paths_(std::move(paths)),
+      name_filter_(options.get("pathGlobFilter")),
+      base_path_(options.get("basePath").transform(normalize_path)),
+      is_recursive_(options.get_boolean("recursiveFileLookup", false)) {
+  refuse_options(options, "file sources", {{"modifiedBefore"}, {"modifiedAfter"}});
+}
+
+void FileListing::check_paths() const {
+  for (const std::string& path : paths_) {
+    if (!expand(path).empty()) continue;
+    throw analysis_error("PATH_NOT_FOUND", fmt::format("Path does not exist: file:{}.", path),
+                         {{"path", "file:" + path}});
+  }
+}
+
+std::vector<FileInfo> FileListing::find_new(const std::function<bool(const std::string&)>& is_known) {
+  Search search{is_known};
+  if (paths_.size() == 1 && storage_.stat(sink_log_folder(paths_[0]))) {
+    FileLog log(storage_, sink_log_folder(paths_[0]));
+    for (const Json& entry : log.read_from(next_sink_batch_)) {
+      FileInfo file = parse_sink_entry(entry, log);
+      if (passes_filter(file_name(file.path)) && !is_known(file.path))
+        search.found.push_back(std::move(file));
+    }
+    next_sink_batch_ = log.latest().value_or(-1) + 1;
+    return std::move(search.found);
+  }
+  for (const std::string& pattern : paths_) {
+    for (const std::string& path : expand(pattern)) {
+      const auto entry = is_known(path) ? std::nullopt : storage_.stat(path);
+      if (entry && (entry->is_folder || !is_hidden(file_name(path)))) visit(*entry, search);
+    }
+  }
+  return std::move(search.found);
+}
+
+std::vector<DataFile> FileListing::find_all() const {
+  FileListing fresh = *this;
+  fresh.next_sink_batch_ = 0;
+  std::vector<DataFile> files;
+  for (FileInfo& file : fresh.find_new([](const std::string&) { return false; })) {
+    PartitionValues partition = partition_of(file.path);
+    if (file.size > 0) files.push_back({std::move(file), std::move(partition)});
+  }
+  return files;
+}
+
+PartitionValues FileListing::partition_of(const std::string& path) const {
+  if (is_recursive_) return {};
+  if (base_path_ && is_inside(path, *base_path_))
+    return parse_partition_folders(path.substr(base_path_->size()));
+  for (const std::string& root : paths_) {
+    if (is_inside(path, root)) return parse_partition_folders(path.substr(root.size()));
+    if (!is_pattern(root)) continue;
+    // Only the folders below those that the pattern matched.
+    size_t end = 0;
+    for (auto depth = std::ranges::count(root, '/'); depth > 0 && end != std::string::npos; --depth)
+      end = path.find('/', end + 1);
+    if (end != std::string::npos && matches(root, path.substr(0, end)))
+      return parse_partition_folders(path.substr(end));
+  }
+  return {};
+}
+
+std::vector<std::string> FileListing::expand(const std::string& pattern) const {
+  if (storage_.stat(pattern)) return {pattern};
+  if (!is_pattern(pattern)) return {};
+  const std::string last(file_name(pattern));
+  std::vector<std::string> paths;
+  for (const std::string& folder : expand(std::string(parent_path(pattern)))) {
+    for (const std::string& name : storage_.list_names(folder)) {
+      if (name == last || (!is_hidden(name) && matches(last, name))) paths.push_back(join_path(folder, name));
+    }
+  }
+  return paths;
+}
+
+void FileListing::visit(const FileInfo& entry, Search& search) const {
+  if (!entry.is_folder) {
+    if (passes_filter(file_name(entry.path))) search.found.push_back(entry);
+    return;
+  }
+  for (const std::string& name : storage_.list_names(entry.path)) {
+    const std::string path = join_path(entry.path, name);
+    if (is_hidden(name) || search.is_known(path)) continue;
+    const auto child = storage_.stat(path);
+    if (child && (!child->is_folder || is_recursive_ || name.contains('='))) visit(*child, search);
+  }
+}
+
+bool FileListing::passes_filter(std::string_view name) const {
+  return !name_filter_ || matches(*name_filter_, std::string(name));
+}
+
+Schema with_partition_columns(const Schema& content, bool is_users, const std::vector<DataFile>& files,
+                              const Settings& settings) {
+  if (files.empty()) return content;
+  const PartitionValues& first = files.front().partition;
+  for (const DataFile& file : files) {
+    if (std::ranges::equal(file.partition, first, equals_ignoring_case, &PartitionValue::column,
+                           &PartitionValue::column))
+      continue;
+    throw Error(
+        ErrorKind::kRuntime, "CONFLICTING_PARTITION_COLUMN_NAMES",
+        fmt::format(
+            "Conflicting partition column names detected: {} and {} are not in the same partition folders.",
+            files.front().info.path, file.info.path));
+  }
+  const bool infers_types = settings.boolean("spark.sql.sources.partitionColumnTypeInference.enabled");
+  Schema partition;
+  for (size_t i = 0; i < first.size(); ++i) {
+    if (const auto given = find_field(content, first[i].column); given && is_users) {
+      partition.push_back(content[*given]);
+    } else {
+      partition.push_back(
+          {first[i].column, infers_types ? infer_partition_type(files, i, settings) : TypeId::kString});
+    }
+  }
+  Schema schema = content;
+  std::erase_if(schema, [&](const Field& field) { return find_field(partition, field.name).has_value(); });
+  schema.append_range(partition);
+  return schema;
+}
+
+}  // namespace headrace

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/options.h"
+#include "connectors/file_log.h"
+#include "formats/file_scan.h"
+
+namespace headrace {
+
+// Finds the data files under the paths that a user gave: files, folders or glob patterns. It enters partition
+// folders and skips hidden names; where a file sink has kept a log, it trusts the log. Not thread-safe.
+class FileListing {
+ public:
+  // Reads the options pathGlobFilter, recursiveFileLookup and basePath.
+  FileListing(Storage& storage, std::vector<std::string> paths, const Options& options);
+
+  // Throws PATH_NOT_FOUND for a path that matches nothing.
+  void check_paths() const;
+
+  // The files for which `is_known` is false. A known file costs no call to the storage, and a sink's log is
+  // read on from where the last call left it.
+  std::vector<FileInfo> find_new(const std::function<bool(const std::string& path)>& is_known);
+  // The files that are not empty.
+  std::vector<DataFile> find_all() const;
+
+  PartitionValues partition_of(const std::string& path) const;
+  const std::vector<std::string>& paths() const { return paths_; }
+
+ private:
+  struct Search;
+
+  std::vector<std::string> expand(const std::string& pattern) const;
+  void visit(const FileInfo& entry, Search& search) const;
+  bool passes_filter(std::string_view name) const;
+
+  Storage& storage_;
+  std::vector<std::string> paths_;
+  std::optional<std::string> name_filter_;
+  std::optional<std::string> base_path_;
+  bool is_recursive_;
+  int64_t next_sink_batch_ = 0;
+};
+
+// A table's columns: those of `content` that are not partition columns, then the partition columns.
+// These take their types from `content` if it is the user's and has them, and otherwise from their values.
+Schema with_partition_columns(const Schema& content, bool is_users, const std::vector<DataFile>& files,
+                              const Settings& settings);
+
+}  // namespace headrace

@@ -1,0 +1,227 @@
+#include <algorithm>
+#include <deque>
+#include <unordered_set>
+
+#include <fmt/format.h>
+
+#include "common/log.h"
+#include "common/text.h"
+#include "connectors/file_listing.h"
+#include "connectors/file_log.h"
+#include "connectors/files.h"
+#include "connectors/offsets.h"
+#include "formats/option_checks.h"
+#include "storage/path.h"
+
+namespace headrace {
+namespace {
+
+struct FileSourceOptions {
+  explicit FileSourceOptions(const Options& options)
+      : max_files(integer_option(options, "maxFilesPerTrigger", 1)),
+        latest_first(options.get_boolean("latestFirst", false)),
+        by_name_only(options.get_boolean("fileNameOnly", false)),
+        max_age(duration_option(options, "maxFileAge", Millis(1)).value_or(std::chrono::weeks(1))) {
+    refuse_options(options, "the file source", {{"cleanSource", "off"}});
+    if (const auto text = options.get("maxBytesPerTrigger")) {
+      max_bytes = parse_byte_size(*text);
+      if (max_bytes <= 0) throw invalid_option("maxBytesPerTrigger", *text, "a positive size");
+      if (max_files)
+        throw invalid_option("maxBytesPerTrigger", *text, "left out when maxFilesPerTrigger is set");
+    }
+    // Otherwise the newest files would make the waiting ones too old.
+    if (latest_first && (max_files || max_bytes)) max_age.reset();
+  }
+
+  std::optional<int64_t> max_files;
+  std::optional<int64_t> max_bytes;
+  bool latest_first;
+  bool by_name_only;
+  std::optional<Millis> max_age;  // behind the newest file taken
+};
+
+struct StreamDefinition {
+  FileSourceOptions options;
+  FileListing listing;
+  FileScan scan;
+  Storage& storage;
+};
+
+// An offset is the number of an entry in the source's log, which names that batch's files.
+class FileSource final : public Source {
+ public:
+  FileSource(std::shared_ptr<const StreamDefinition> stream, const std::string& log_folder)
+      : stream_(std::move(stream)),
+        options_(stream_->options),
+        listing_(stream_->listing),
+        log_(stream_->storage, log_folder) {
+    try {
+      for (const Json& line : log_.read_from(0)) {
+        remember(line.at("batchId").get<int64_t>(),
+                 {.path = uri_to_path(line.at("path").get<std::string>()),
+                  .modified = Instant(Millis(line.at("timestamp").get<int64_t>()))});
+      }
+    } catch (const Json::exception& error) {
+      throw damaged_file(log_folder, error.what());
+    }
+  }
+
+  std::string description() const override {
+    return fmt::format("FileStreamSource[file:{}]", listing_.paths().front());
+  }
+
+  void freeze_available() override {
+    find_files();
+    is_frozen_ = true;
+  }
+
+  std::optional<Offset> next_offset(const std::optional<Offset>& start, ReadLimit limit) override {
+    const int64_t next = start ? parse(*start) + 1 : 0;
+    const int64_t logged = log_.latest().value_or(-1);
+    if (logged + 1 < next)
+      throw damaged_file(log_.folder(), fmt::format("the entry of batch {} is missing.", next - 1));
+    // A crash came between the source's entry and the query's.
+    if (logged >= next && limit == ReadLimit::kPerTrigger) return format(next);
+
+    // While a backlog fills the batch, new files could only queue behind it.
+    if (!is_frozen_ && (options_.latest_first || admissible(limit) == waiting_.size())) find_files();
+    const size_t count = admissible(limit);
+    if (count == 0) return logged >= next ? format(logged) : start;
+    log_batch(logged + 1, count);
+    return format(logged + 1);
+  }
+
+  std::vector<Split> splits(const std::optional<Offset>& start, const Offset& end,
+                            const ScanRequest& request) override {
+    std::vector<DataFile> files;
+    for (int64_t batch = start ? parse(*start) + 1 : 0, last = parse(end); batch <= last; ++batch) {
+      const auto paths = batches_.find(batch);
+      if (paths == batches_.end())
+        throw damaged_file(log_.folder(), fmt::format("the entry of batch {} is missing.", batch));
+      for (const std::string& path : paths->second) {
+        // The file may have been mended since it was listed. If it has gone, reading it says so.
+        const auto file = stream_->storage.stat(path);
+        if (!file || file->size > 0)
+          files.push_back({file.value_or(FileInfo{.path = path}), listing_.partition_of(path)});
+      }
+    }
+    return stream_->scan.splits(files, request);
+  }
+
+  void committed(const Offset& end) override {
+    batches_.erase(batches_.begin(), batches_.upper_bound(parse(end)));
+  }
+
+ private:
+  static Offset format(int64_t batch) { return fmt::format(R"({{"logOffset":{}}})", batch); }
+  static int64_t parse(const Offset& offset) { return offset_member(offset, "logOffset", "file"); }
+
+  std::string key_of(const std::string& path) const {
+    return options_.by_name_only ? std::string(file_name(path)) : path;
+  }
+
+  void remember(int64_t batch, const FileInfo& file) {
+    known_.insert(key_of(file.path));
+    batches_[batch].push_back(file.path);
+    newest_ = std::max(newest_, std::optional(file.modified));
+  }
+
+  void find_files() {
+    const auto is_known = [&](const std::string& path) {
+      return known_.contains(options_.by_name_only ? key_of(path) : path);
+    };
+    const size_t before = waiting_.size();
+    for (FileInfo& file : listing_.find_new(is_known)) {
+      if (!known_.insert(key_of(file.path)).second) continue;
+      if (options_.max_age && newest_ && file.modified < *newest_ - *options_.max_age) {
+        log(LogLevel::kWarning,
+            fmt::format("Ignoring {}, which is more than maxFileAge older than the newest file read.",
+                        file.path));
+      } else {
+        waiting_.push_back(std::move(file));
+      }
+    }
+    if (waiting_.size() == before) return;
+    std::ranges::stable_sort(waiting_, [&](const FileInfo& left, const FileInfo& right) {
+      return options_.latest_first ? left.modified > right.modified : left.modified < right.modified;
+    });
+  }
+
+  // How many of the waiting files the next batch takes.
+  size_t admissible(ReadLimit limit) const {
+    if (limit == ReadLimit::kEverything) return waiting_.size();
+    if (!options_.max_bytes)
+      return std::min<size_t>(waiting_.size(), options_.max_files.value_or(waiting_.size()));
+    size_t count = 0;
+    for (int64_t bytes = 0; count < waiting_.size(); ++count) {
+      bytes += waiting_[count].size;
+      if (count > 0 && bytes > *options_.max_bytes) break;
+    }
+    return count;
+  }
+
+  void log_batch(int64_t batch, size_t count) {
+    std::vector<Json> lines;
+    for (const FileInfo& file : waiting_ | std::views::take(count)) {
+      lines.push_back(
+          {{"path", path_to_uri(file.path)}, {"timestamp", epoch_millis(file.modified)}, {"batchId", batch}});
+    }
+    log_.append(batch, lines);
+    for (; count > 0; --count) {
+      remember(batch, waiting_.front());
+      waiting_.pop_front();
+    }
+  }
+
+  std::shared_ptr<const StreamDefinition> stream_;
+  const FileSourceOptions& options_;
+  FileListing listing_;
+  FileLog log_;
+  std::unordered_set<std::string> known_;                // logged, waiting or too old
+  std::deque<FileInfo> waiting_;                         // found, and in no batch yet
+  std::map<int64_t, std::vector<std::string>> batches_;  // those that may yet be read
+  std::optional<Instant> newest_;
+  bool is_frozen_ = false;
+};
+
+class FileStream final : public StreamTable {
+ public:
+  explicit FileStream(std::shared_ptr<const StreamDefinition> stream) : stream_(std::move(stream)) {}
+
+  const Schema& schema() const override { return stream_->scan.schema(); }
+  size_t hidden_columns() const override { return 1; }
+  std::string description() const override {
+    return fmt::format("{} [file:{}]", stream_->scan.format().name(), stream_->listing.paths().front());
+  }
+
+  std::unique_ptr<Source> open(const std::string& log_folder) const override {
+    return std::make_unique<FileSource>(stream_, log_folder);
+  }
+
+ private:
+  std::shared_ptr<const StreamDefinition> stream_;
+};
+
+}  // namespace
+
+std::shared_ptr<const StreamTable> open_file_stream(const FileLocation& location) {
+  const Options& options = location.request.options;
+  Storage& storage = location.runtime.storage;
+  const FileListing listing(storage, location.paths, options);
+  // A pattern may match nothing yet.
+  if (location.paths.front().find_first_of("*?[{") == std::string::npos) listing.check_paths();
+  const bool has_fixed_schema = location.format->name() == "Text";
+  if (!location.request.schema && !has_fixed_schema &&
+      !location.settings.boolean("spark.sql.streaming.schemaInference")) {
+    throw Error(ErrorKind::kIllegalArgument, "_LEGACY_ERROR_TEMP_2048",
+                "Schema must be specified when creating a streaming source DataFrame. If some files already "
+                "exist in the "
+                "directory, spark.read.load(directory).schema may give it.");
+  }
+  FileScan scan(location.format, resolve_file_schema(location, listing), options, location.settings,
+                location.runtime);
+  return std::make_shared<FileStream>(std::make_shared<const StreamDefinition>(
+      FileSourceOptions(options), listing, std::move(scan), storage));
+}
+
+}  // namespace headrace

@@ -1,0 +1,69 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "connectors/file_listing.h"
+#include "connectors/files.h"
+
+namespace headrace {
+namespace {
+
+class FileTable final : public Table {
+ public:
+  explicit FileTable(const FileLocation& location)
+      : listing_(location.runtime.storage, location.paths, location.request.options),
+        scan_(location.format, checked_schema(location), location.request.options, location.settings,
+              location.runtime) {}
+
+  const Schema& schema() const override { return scan_.schema(); }
+  size_t hidden_columns() const override { return 1; }
+  std::string description() const override {
+    return fmt::format("{} [file:{}]", scan_.format().name(), fmt::join(listing_.paths(), ", file:"));
+  }
+
+  std::vector<Split> splits(const ScanRequest& request) const override {
+    listing_.check_paths();
+    return scan_.splits(listing_.find_all(), request);
+  }
+
+ private:
+  Schema checked_schema(const FileLocation& location) const {
+    listing_.check_paths();
+    return resolve_file_schema(location, listing_);
+  }
+
+  FileListing listing_;
+  FileScan scan_;
+};
+
+}  // namespace
+
+std::shared_ptr<const Table> open_file_table(const FileLocation& location) {
+  return std::make_shared<FileTable>(location);
+}
+
+Schema resolve_file_schema(const FileLocation& location, const FileListing& listing) {
+  const std::vector<DataFile> files = listing.find_all();
+  std::optional<Schema> content = location.request.schema;
+  if (!content) {
+    const auto infos = std::ranges::to<std::vector>(files | std::views::transform(&DataFile::info));
+    content = location.format->infer_schema(location.runtime.storage, infos);
+  }
+  if (!content) {
+    throw analysis_error(
+        "UNABLE_TO_INFER_SCHEMA",
+        fmt::format("Unable to infer schema for {}. It must be specified manually.", location.format->name()),
+        {{"format", location.format->name()}});
+  }
+  for (size_t i = 0; i < content->size(); ++i) {
+    if (const std::string& name = (*content)[i].name; find_field(*content, name) != i) {
+      throw analysis_error(
+          "COLUMN_ALREADY_EXISTS",
+          fmt::format("The column `{}` already exists. Choose another name or rename the existing column.",
+                      name));
+    }
+  }
+  return as_nullable(
+      with_partition_columns(*content, location.request.schema.has_value(), files, location.settings));
+}
+
+}  // namespace headrace
