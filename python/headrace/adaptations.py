@@ -1,0 +1,89 @@
+"""Every change that `headrace run` makes to PySpark, so that a script written for spark-submit runs unedited."""
+
+import functools
+import os
+import sys
+from typing import Any
+
+from pyspark import SparkConf
+from pyspark.errors import PySparkAttributeError
+from pyspark.sql import SparkSession as ClassicSession
+from pyspark.sql.connect.session import SparkSession
+from pyspark.sql.connect.streaming.readwriter import DataStreamWriter
+
+from headrace.channel import Channel
+from headrace.foreach_batch import BatchFunction, serve_batches
+from headrace.relay import Relay
+
+
+class SparkContext:
+    """The parts of a SparkContext that make sense without RDDs."""
+
+    master = "local[*]"
+
+    def __init__(self, spark: SparkSession) -> None:
+        self._spark = spark
+
+    @property
+    def appName(self) -> str | None:
+        return self._spark.conf.get("spark.app.name", os.path.basename(sys.argv[0]))
+
+    @property
+    def applicationId(self) -> str:
+        return self._spark.session_id
+
+    @property
+    def version(self) -> str:
+        return self._spark.version
+
+    @property
+    def defaultParallelism(self) -> int:
+        return os.cpu_count() or 1
+
+    def getConf(self) -> SparkConf:
+        return SparkConf().setAll(list(self._spark.conf.getAll.items()))
+
+    def stop(self) -> None:
+        self._spark.stop()
+
+    def _ignore(self, *arguments: object, **keywords: object) -> None:
+        """These tune the JVM's log, scheduler and UI, and change no result."""
+
+    setLogLevel = setLocalProperty = setJobDescription = setJobGroup = _ignore
+
+    def __getattr__(self, name: str) -> Any:
+        raise PySparkAttributeError(
+            errorClass="JVM_ATTRIBUTE_NOT_SUPPORTED", messageParameters={"attr_name": f"sparkContext.{name}"}
+        )
+
+
+def adapt_client(url: str) -> None:
+    """Send every session to the server at `url`, whatever master or remote the script names."""
+    os.environ["SPARK_CONNECT_MODE_ENABLED"] = "1"
+
+    def connecting(builder: ClassicSession.Builder) -> SparkSession.Builder:
+        return SparkSession.builder.config(map=builder._options).remote(url)
+
+    def new_session(spark: SparkSession) -> SparkSession:
+        return SparkSession(url)
+
+    relay = functools.cache(Relay)
+
+    def foreach_batch(writer: DataStreamWriter, func: BatchFunction) -> DataStreamWriter:
+        def handle(channel: Channel) -> None:
+            SparkSession._set_default_and_active_session(writer._session)
+            serve_batches(channel, func, writer._session)
+
+        writer._write_proto.foreach_batch.python_function.command = relay().ticket_for(handle)
+        return writer
+
+    replacements = [
+        (ClassicSession.Builder, "_validate_startup_urls", lambda builder: None),
+        (ClassicSession.Builder, "getOrCreate", lambda builder: connecting(builder).getOrCreate()),
+        (ClassicSession.Builder, "create", lambda builder: connecting(builder).create()),
+        (SparkSession, "sparkContext", property(SparkContext)),
+        (SparkSession, "newSession", new_session),
+        (DataStreamWriter, "foreachBatch", foreach_batch),
+    ]
+    for owner, name, replacement in replacements:
+        setattr(owner, name, replacement)

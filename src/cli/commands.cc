@@ -1,0 +1,86 @@
+#include "cli/commands.h"
+
+#include <csignal>
+#include <cstdio>
+
+#include <fmt/format.h>
+#include <sys/resource.h>
+
+#include "cli/signals.h"
+#include "common/text.h"
+#include "connect/server.h"
+#include "formats/option_checks.h"
+#include "session/engine.h"
+#include "storage/path.h"
+#include "udf/python.h"
+
+namespace headrace {
+namespace {
+
+EngineOptions engine_options(const ServerFlags& flags) {
+  EngineOptions options{.threads = flags.threads, .warehouse = flags.warehouse.transform(normalize_path)};
+  if (flags.memory) {
+    options.memory_limit = parse_byte_size(*flags.memory);
+    if (options.memory_limit <= 0)
+      throw invalid_option("--memory", *flags.memory, "a size such as 512m or 4g");
+  }
+  for (const std::string& setting : flags.settings) {
+    const size_t equals = setting.find('=');
+    if (equals == std::string::npos || equals == 0) throw invalid_option("--conf", setting, "KEY=VALUE");
+    options.settings.set(setting.substr(0, equals), setting.substr(equals + 1));
+  }
+  return options;
+}
+
+void prepare_process() {
+  std::signal(SIGPIPE, SIG_IGN);  // a closed console must not end the queries
+  if (rlimit files{}; ::getrlimit(RLIMIT_NOFILE, &files) == 0) {
+    files.rlim_cur = files.rlim_max;
+    ::setrlimit(RLIMIT_NOFILE, &files);
+  }
+}
+
+// Stops its queries cleanly when it is destroyed.
+struct LocalServer {
+  explicit LocalServer(const ServerFlags& flags)
+      : engine(engine_options(flags)), connect(engine, {.port = flags.port}) {}
+
+  std::string url() const { return fmt::format("sc://{}:{}", ServerAddress().host, connect.port()); }
+
+  Engine engine;
+  ConnectServer connect;
+};
+
+}  // namespace
+
+int serve(const ServerFlags& flags, bool until_input_ends) {
+  prepare_process();
+  SignalQueue signals({SIGINT, SIGTERM});
+  const LocalServer server(flags);
+  fmt::println("Headrace is listening on {}", server.url());
+  std::fflush(stdout);
+  signals.wait(until_input_ends ? std::optional(STDIN_FILENO) : std::nullopt);
+  signals.release();
+  return EXIT_SUCCESS;
+}
+
+int run_script(const ServerFlags& flags, const std::vector<std::string>& script_and_arguments) {
+  prepare_process();
+  SignalQueue signals({SIGINT, SIGTERM, SIGCHLD});
+  const LocalServer server(flags);
+
+  Command command = python_command("submit");
+  command.arguments.append_range(script_and_arguments);
+  command.environment["SPARK_REMOTE"] = server.url();
+  ChildProcess script(command);
+
+  // The script decides what a signal means, and the server stays up while it tidies up.
+  while (!script.status_if_ended()) {
+    const Signal signal = *signals.wait();
+    if (signal.number != SIGCHLD && !signal.is_from_terminal) script.send_signal(signal.number);
+  }
+  signals.release();
+  return script.wait();
+}
+
+}  // namespace headrace

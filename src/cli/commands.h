@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace headrace {
+
+// The server's options, as the user typed them.
+struct ServerFlags {
+  int port = 0;
+  std::optional<std::string> warehouse;
+  std::optional<std::string> memory;
+  std::optional<size_t> threads;
+  std::vector<std::string> settings;  // KEY=VALUE
+};
+
+// Each returns the process's exit status, and must be called before any thread has started.
+
+// Serves until SIGINT or SIGTERM, or until standard input ends if that is asked for.
+int serve(const ServerFlags& flags, bool until_input_ends);
+
+// Runs a Python script, the first of `script_and_arguments`, against a server in this process.
+int run_script(const ServerFlags& flags, const std::vector<std::string>& script_and_arguments);
+
+}  // namespace headrace

@@ -1,0 +1,5 @@
+find_package(CLI11 CONFIG REQUIRED)
+
+add_executable(headrace ${CMAKE_CURRENT_LIST_DIR}/main.cc)
+target_link_libraries(headrace PRIVATE headrace_cli CLI11::CLI11)
+target_compile_definitions(headrace PRIVATE HEADRACE_VERSION="${PROJECT_VERSION}")

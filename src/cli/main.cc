@@ -1,0 +1,65 @@
+#include <cstdio>
+#include <exception>
+
+#include <CLI/CLI.hpp>
+
+#include "cli/commands.h"
+
+namespace {
+
+constexpr int kDefaultPort = 15002;
+constexpr int kUsageStatus = 2;
+
+void add_server_flags(CLI::App& command, headrace::ServerFlags& flags) {
+  command.add_option("--port", flags.port, "Port on the loopback address; 0 picks a free one")
+      ->check(CLI::Range(0, 65535))
+      ->capture_default_str();
+  command.add_option("--warehouse", flags.warehouse, "Folder for the catalog and its tables")
+      ->type_name("DIR");
+  command.add_option("--memory", flags.memory, "Memory budget, such as 4g (default: half of the machine's)")
+      ->type_name("SIZE");
+  command.add_option("--threads", flags.threads, "Threads that queries share (default: one for each core)")
+      ->check(CLI::Range(1, 4096));
+  command.add_option("--conf", flags.settings, "A setting for every session; may be repeated")
+      ->type_name("KEY=VALUE")
+      ->allow_extra_args(false);
+}
+
+int dispatch(int argc, char** argv) {
+  CLI::App app("Runs Spark Structured Streaming jobs without Spark.", "headrace");
+  app.set_version_flag("--version", "Headrace " HEADRACE_VERSION);
+  app.require_subcommand(1);
+
+  headrace::ServerFlags serve_flags{.port = kDefaultPort};
+  bool until_input_ends = false;
+  CLI::App& serve = *app.add_subcommand("serve", "Serve Spark Connect clients");
+  add_server_flags(serve, serve_flags);
+  serve.add_flag("--until-input-ends", until_input_ends, "Also stop when standard input is closed");
+
+  headrace::ServerFlags run_flags;
+  std::vector<std::string> script;
+  CLI::App& run =
+      *app.add_subcommand("run", "Run a PySpark script on a private server, as spark-submit would");
+  add_server_flags(run, run_flags);
+  run.add_option("script", script, "The script, then its arguments")->required();
+  run.positionals_at_end();  // whatever follows the script is its own
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? EXIT_SUCCESS : kUsageStatus;
+  }
+  return serve.parsed() ? headrace::serve(serve_flags, until_input_ends)
+                        : headrace::run_script(run_flags, script);
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  try {
+    return dispatch(argc, argv);
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "headrace: %s\n", error.what());
+    return EXIT_FAILURE;
+  }
+}

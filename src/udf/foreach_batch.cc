@@ -1,0 +1,76 @@
+#include "udf/foreach_batch.h"
+
+#include <fmt/format.h>
+
+#include "common/error.h"
+#include "common/text.h"
+#include "formats/collecting_writer.h"
+#include "udf/python_worker.h"
+
+namespace headrace {
+namespace {
+
+class ForeachBatchSink final : public Sink {
+ public:
+  ForeachBatchSink(ForeachBatch function, const SinkContext& context)
+      : function_(std::move(function)), worker_("foreach_batch", context.stop) {
+    const Json reply = worker_.call({{"python_version", function_.python_version},
+                                     {"server_address", function_.server_address},
+                                     {"session_id", function_.session_id},
+                                     {"user_id", function_.user_id}},
+                                    function_.pickled_function);
+    if (reply.contains("error")) {
+      throw Error(ErrorKind::kPython, "STREAMING_PYTHON_RUNNER_INITIALIZATION_FAILURE",
+                  fmt::format("The foreachBatch function cannot be loaded:\n{}", reply.value("error", "")));
+    }
+  }
+
+  std::string description() const override { return "ForeachBatchSink"; }
+  bool reports_rows() const override { return false; }
+
+  std::unique_ptr<Writer> begin(BatchId batch) override {
+    return std::make_unique<CollectingWriter>(
+        [this, batch](std::vector<Batch> rows) { call(batch, std::move(rows)); });
+  }
+
+ private:
+  // The session can resolve the rows for as long as this lives.
+  class SharedRows {
+   public:
+    SharedRows(const ForeachBatch& function, std::vector<Batch> rows) : function_(function) {
+      function_.share(id_, make_local_table(function_.schema, std::move(rows)));
+    }
+    SharedRows(const SharedRows&) = delete;
+    SharedRows& operator=(const SharedRows&) = delete;
+    ~SharedRows() { function_.withdraw(id_); }
+
+    const std::string& id() const { return id_; }
+
+   private:
+    const ForeachBatch& function_;
+    std::string id_ = random_uuid();
+  };
+
+  void call(BatchId batch, std::vector<Batch> rows) {
+    const SharedRows shared(function_, std::move(rows));
+    const Json reply = worker_.call({{"relation_id", shared.id()}, {"batch_id", batch.value}});
+    if (!reply.contains("error")) return;
+    throw Error(
+        ErrorKind::kPython, "FOREACH_BATCH_USER_FUNCTION_ERROR",
+        fmt::format("An error occurred in the user provided function in foreach batch sink. Reason: {}\n{}",
+                    reply.value("summary", ""), reply.value("error", "")));
+  }
+
+  ForeachBatch function_;
+  PythonWorker worker_;
+};
+
+}  // namespace
+
+SinkFactory make_foreach_batch_sink(ForeachBatch function) {
+  return [function = std::move(function)](const SinkContext& context) {
+    return std::make_unique<ForeachBatchSink>(function, context);
+  };
+}
+
+}  // namespace headrace
