@@ -61,6 +61,8 @@ void KeyBatch::append_with_suffix(const KeyLayout& layout, std::string_view pref
 
 std::string_view key_prefix(std::string_view key) { return key.substr(0, key.size() - kWordValueBytes); }
 
+bool has_key_suffix(std::string_view key) { return key[key.size() - kWordValueBytes] != 0; }
+
 int64_t key_suffix(std::string_view key) { return load<int64_t>(key.end() - sizeof(int64_t)); }
 
 }  // namespace headrace

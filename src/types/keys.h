@@ -51,5 +51,7 @@ class KeyBatch {
 // The two parts of a key whose layout has a suffix.
 std::string_view key_prefix(std::string_view key);
 int64_t key_suffix(std::string_view key);
+// False if the suffix is null.
+bool has_key_suffix(std::string_view key);
 
 }  // namespace headrace

@@ -1,0 +1,41 @@
+#include "common/background_worker.h"
+
+#include <fmt/format.h>
+
+#include "common/error.h"
+#include "common/log.h"
+
+namespace headrace {
+
+bool BackgroundWorker::is_idle() const {
+  return !running_.valid() || running_.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+}
+
+void BackgroundWorker::start(std::string name, Task task) {
+  wait();
+  stop_ = {};
+  auto run = [name = std::move(name), task = std::move(task), stop = stop_.get_token()] {
+    try {
+      task(stop);
+    } catch (...) {
+      if (!stop.stop_requested())
+        log(LogLevel::kWarning, fmt::format("{} failed: {}", name, current_error().what()));
+    }
+  };
+  if (has_thread_) {
+    running_ = std::async(std::launch::async, std::move(run));
+  } else {
+    run();
+  }
+}
+
+void BackgroundWorker::wait() {
+  if (running_.valid()) running_.wait();
+}
+
+void BackgroundWorker::cancel() {
+  stop_.request_stop();
+  wait();
+}
+
+}  // namespace headrace

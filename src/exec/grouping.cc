@@ -1,0 +1,179 @@
+#include "exec/grouping.h"
+
+#include <algorithm>
+
+#include <arrow/array.h>
+
+namespace headrace {
+namespace {
+
+// A worker's own table is emptied at this size, so that it stays near the cache.
+constexpr size_t kPartialGroups = 64 * 1024;
+// It is worth keeping if it turns this many rows into one.
+constexpr int64_t kUsefulReduction = 2;
+constexpr int64_t kBypassRows = 4'000'000;
+
+// The key that is the window of a TimeWindow right below, if nothing else reads that window.
+std::optional<size_t> window_key(const Plan& plan) {
+  if (plan.child().as<plan::TimeWindow>() == nullptr) return std::nullopt;
+  const plan::Aggregate& node = *plan.as<plan::Aggregate>();
+  const AggregateSet aggregates(node.aggregates);
+  const auto reads_window = [window = plan.child().output.back().id](const ExprPtr& expression) {
+    return reads_column(*expression, window);
+  };
+  if (aggregates.has_distinct() || std::ranges::any_of(aggregates.inputs(), reads_window) ||
+      std::ranges::count_if(node.keys, reads_window) != 1) {
+    return std::nullopt;
+  }
+  const auto key = std::ranges::find_if(node.keys, reads_window);
+  if ((*key)->as<expr::Column>() == nullptr) return std::nullopt;
+  return key - node.keys.begin();
+}
+
+}  // namespace
+
+const Plan& Grouping::input_of(const Plan& aggregate) {
+  return window_key(aggregate) ? aggregate.child().child() : aggregate.child();
+}
+
+Grouping::Grouping(const Plan& aggregate, size_t threads)
+    : aggregates_(aggregate.as<plan::Aggregate>()->aggregates), router_(threads), seen_(sharding().count()) {
+  std::vector<ExprPtr> inputs = aggregate.as<plan::Aggregate>()->keys;
+  const auto outputs = std::span(aggregate.output).first(inputs.size());
+  const auto event_time =
+      std::ranges::find_if(outputs, [](const Attribute& key) { return !!key.watermark_delay; });
+  ExprPtr suffix;
+  if (const std::optional<size_t> position = window_key(aggregate)) {
+    const plan::TimeWindow& window = *aggregate.child().as<plan::TimeWindow>();
+    window_.emplace(window);
+    window_position_ = *position;
+    window_type_ = outputs[*position].field.type;
+    has_event_time_ = outputs[*position].watermark_delay.has_value();
+    inputs.erase(inputs.begin() + static_cast<ptrdiff_t>(*position));
+    suffix = window.time;
+  } else if (event_time != outputs.end()) {
+    has_event_time_ = true;
+    suffix = inputs[event_time - outputs.begin()];
+  }
+  for (const ExprPtr& key : inputs) layout_.types.push_back(key->type);
+  if (suffix) {
+    layout_.types.emplace_back(TypeId::kTimestamp);
+    layout_.has_suffix = true;
+    inputs.push_back(suffix);
+  }
+  inputs.append_range(aggregates_.inputs());
+  evaluator_.emplace(inputs, input_of(aggregate).output);
+  for (size_t i = 0; i < threads; ++i) workers_.push_back({RowTable(layout_, aggregates_.shape())});
+}
+
+std::optional<int64_t> Grouping::closing_time(std::string_view key) const {
+  if (!layout_.has_suffix || !has_key_suffix(key)) return std::nullopt;
+  return WindowGrid::shifted(key_suffix(key), window_ ? window_->length() : 0);
+}
+
+void Grouping::consume(Operator& input, Execution& execution, const Locate& locate) {
+  execution.in_full([&] {
+    input.run(execution, [&](const Batch& batch, const Lane& lane) {
+      add(evaluator_->evaluate(batch, execution.context(lane)), lane.worker, locate);
+    });
+  });
+  const bool is_much =
+      std::ranges::any_of(workers_, [](const Worker& w) { return w.partial.size() > kBatchRows / 2; });
+  if (is_much) {
+    execution.runtime().threads.for_each(workers_.size(),
+                                         [&](size_t worker, size_t) { flush(worker, locate); });
+  } else {
+    for (size_t worker = 0; worker < workers_.size(); ++worker) flush(worker, locate);
+  }
+  for (AggregateSet::SeenValues& seen : seen_) seen.clear();
+}
+
+void Grouping::add(Batch values, size_t index, const Locate& locate) {
+  const size_t key_count = layout_.types.size();
+  if (window_) {
+    const size_t time = key_count - 1;
+    if (values.columns[time]->null_count() > 0) values = take(values, valid_rows(*values.columns[time]));
+    values.columns[time] = window_->pane_starts(*values.columns[time]);
+  } else if (layout_.has_suffix) {
+    values.columns[key_count - 1] = event_times(values.columns[key_count - 1]);
+  }
+  Worker& worker = workers_[index];
+  worker.keys.encode(layout_, std::span(values.columns).first(key_count), values.rows);
+  const auto inputs = std::span(values.columns).subspan(key_count);
+  const RowIndices all = all_rows(values.rows, worker.positions);
+
+  if (worker.bypass_rows > 0 || aggregates_.has_distinct()) {
+    worker.bypass_rows -= values.rows;
+    router_.route(worker.keys, all, index, [&](size_t shard, RowIndices which) {
+      locate(shard, worker.keys, which, worker.rows);
+      aggregates_.update(worker.rows, inputs, which, &seen_[shard]);
+    });
+    return;
+  }
+  worker.partial.upsert(worker.keys, all, worker.rows);
+  aggregates_.update(worker.rows, inputs, all);
+  worker.partial_input += values.rows;
+  if (worker.partial.size() >= kPartialGroups) {
+    const bool reduces =
+        worker.partial_input >= kUsefulReduction * static_cast<int64_t>(worker.partial.size());
+    if (!reduces && (!window_ || window_->is_tumbling())) worker.bypass_rows = kBypassRows;
+    flush(index, locate);
+  }
+}
+
+// Merges a worker's own groups into the shards.
+void Grouping::flush(size_t index, const Locate& locate) {
+  Worker& worker = workers_[index];
+  std::vector<Row> origins, from;
+  const auto send = [&] {
+    router_.route(worker.keys, all_rows(origins.size(), worker.positions), index,
+                  [&](size_t shard, RowIndices which) {
+                    locate(shard, worker.keys, which, worker.rows);
+                    from.clear();
+                    for (const uint32_t position : which) from.push_back(origins[position]);
+                    aggregates_.merge(worker.rows, from);
+                  });
+    worker.keys.clear();
+    origins.clear();
+  };
+  worker.keys.clear();
+  for (Row row : worker.partial.rows()) {
+    const std::string_view key = worker.partial.key(row);
+    if (window_ && !window_->is_tumbling()) {
+      window_->for_each_window(key_suffix(key), [&](int64_t start) {
+        worker.keys.append_with_suffix(layout_, key_prefix(key), start);
+        origins.push_back(row);
+      });
+    } else {
+      worker.keys.append(key, RowTable::hash(row));
+      origins.push_back(row);
+    }
+    if (std::ssize(origins) >= kBatchRows) send();
+  }
+  send();
+  worker.partial.clear();
+  worker.partial_input = 0;
+}
+
+Batch Grouping::results(const RowTable& table, std::span<const Row> rows) const {
+  std::vector<std::string_view> keys;
+  keys.reserve(rows.size());
+  for (Row row : rows) keys.push_back(table.key(row));
+  const auto plain_types =
+      std::span(layout_.types).first(layout_.types.size() - (layout_.has_suffix ? 1 : 0));
+  Batch batch{decode_rows(plain_types, keys), std::ssize(rows)};
+  if (window_) {
+    std::vector<int64_t> starts, ends;
+    for (const std::string_view suffix : keys) {
+      starts.push_back(key_suffix(suffix));
+      ends.push_back(WindowGrid::shifted(starts.back(), window_->length()));
+    }
+    const DataType& time = window_type_.fields().front().type;
+    batch.columns.insert(batch.columns.begin() + static_cast<ptrdiff_t>(window_position_),
+                         make_windows(window_type_, make_times(starts, time), make_times(ends, time)));
+  }
+  aggregates_.finish(rows, batch.columns);
+  return batch;
+}
+
+}  // namespace headrace

@@ -1,0 +1,66 @@
+#include "exec/join_parts.h"
+
+#include <numeric>
+
+#include <arrow/array.h>
+
+namespace headrace {
+
+bool preserves(JoinType type, Side side) {
+  return type == JoinType::kFullOuter ||
+         type == (side == Side::kLeft ? JoinType::kLeftOuter : JoinType::kRightOuter);
+}
+
+JoinKeys::JoinKeys(const Plan& join, Side side) {
+  std::vector<ExprPtr> keys;
+  for (const plan::Join::Equality& equality : join.as<plan::Join>()->equalities) {
+    keys.push_back(side == Side::kLeft ? equality.left : equality.right);
+    layout_.types.push_back(equality.left->type);
+    null_safe_.push_back(equality.null_safe);
+  }
+  evaluator_.emplace(keys, join.children[std::to_underlying(side)]->output);
+}
+
+std::vector<uint32_t> JoinKeys::encode(const Batch& batch, const EvalContext& context, KeyBatch& keys) const {
+  const Batch values = evaluator_->evaluate(batch, context);
+  keys.encode(layout_, values.columns, batch.rows);
+  std::vector<uint32_t> rows(batch.rows);
+  std::ranges::iota(rows, 0U);
+  for (size_t k = 0; k < null_safe_.size(); ++k) {
+    const arrow::Array& key = *values.columns[k];
+    if (!null_safe_[k] && key.null_count() > 0)
+      std::erase_if(rows, [&](uint32_t row) { return key.IsNull(row); });
+  }
+  return rows;
+}
+
+JoinRows::JoinRows(const Plan& join, const ExprPtr& condition)
+    : left_(schema_of(join.children[0]->output)), right_(schema_of(join.children[1]->output)) {
+  if (!condition) return;
+  Attributes both = join.children[0]->output;
+  both.append_range(join.children[1]->output);
+  condition_.emplace(std::vector{condition}, both);
+}
+
+Batch JoinRows::pair(Side side, const Batch& rows, const Batch& others) {
+  Batch both = side == Side::kLeft ? rows : others;
+  both.columns.append_range(side == Side::kLeft ? others.columns : rows.columns);
+  return both;
+}
+
+std::vector<uint32_t> JoinRows::matches(const Batch& pairs, const EvalContext& context) const {
+  if (condition_) return true_rows(*condition_->evaluate(pairs, context).columns[0]);
+  std::vector<uint32_t> all(pairs.rows);
+  std::ranges::iota(all, 0U);
+  return all;
+}
+
+Batch JoinRows::pad(Side side, const Batch& rows) const {
+  Batch nulls{.rows = rows.rows};
+  for (const Field& field : side == Side::kLeft ? right_ : left_) {
+    nulls.columns.push_back(null_array(field.type, rows.rows));
+  }
+  return pair(side, rows, nulls);
+}
+
+}  // namespace headrace

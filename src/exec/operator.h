@@ -1,0 +1,88 @@
+#pragma once
+
+#include <algorithm>
+#include <functional>
+#include <memory>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "exec/runtime.h"
+#include "exec/writer.h"
+#include "functions/function.h"
+
+namespace headrace {
+
+// Takes an operator's output, from several threads at once. The batch is never empty.
+using Emit = std::function<void(const Batch&, const Lane&)>;
+
+// One execution of a tree of operators: a batch query, or a micro-batch.
+class Execution {
+ public:
+  Execution(const Runtime& runtime, std::stop_token stop, Instant now, uint64_t seed)
+      : runtime_(runtime), stop_(std::move(stop)), now_(now), seed_(seed) {}
+
+  const Runtime& runtime() const { return runtime_; }
+  EvalContext context(const Lane& lane) const { return {now_, seed_, lane.split, lane.first_row}; }
+
+  // Starts a pipeline: calls produce(index, lane) for each of `count` splits, in parallel.
+  void for_each_split(size_t count, const std::function<void(size_t, Lane)>& produce);
+  // Producers ask between batches. It throws if the query was cancelled.
+  bool wants_more() const;
+
+  // Runs `body`, whose pipelines take their splits one at a time and stop once `satisfied` is true.
+  void in_order_until(const bool& satisfied, const std::function<void()>& body);
+  // Runs `body`, whose pipelines are parallel and complete whatever a limit above has asked for.
+  void in_full(const std::function<void()>& body);
+
+ private:
+  void with_demand(const bool* satisfied, const std::function<void()>& body);
+
+  const Runtime& runtime_;
+  std::stop_token stop_;
+  Instant now_;
+  uint64_t seed_;
+  int64_t next_split_ = 0;
+  const bool* satisfied_ = nullptr;
+};
+
+// A node of a physical plan. It pushes its output: a stateless operator passes batches on from within its
+// input's threads, and a blocking one takes in all its input and then starts a pipeline of its own.
+// A streaming query keeps its operators and runs them once for each micro-batch.
+class Operator {
+ public:
+  explicit Operator(std::string description) : description_(std::move(description)) {}
+  virtual ~Operator() = default;
+
+  // Returns when all output has been emitted. Only the query's own thread calls it.
+  virtual void run(Execution& execution, const Emit& emit) = 0;
+
+  void add_input(std::unique_ptr<Operator> input) { inputs_.push_back(std::move(input)); }
+  std::string explain(const std::string& indent = "") const;
+
+ protected:
+  Operator& input(size_t index = 0) const { return *inputs_.at(index); }
+  size_t input_count() const { return inputs_.size(); }
+
+ private:
+  std::string description_;
+  std::vector<std::unique_ptr<Operator>> inputs_;
+};
+
+using OperatorPtr = std::unique_ptr<Operator>;
+
+// Calls visit(part) for each run of at most kBatchRows items.
+template <class T, class Visit>
+void for_each_chunk(std::span<T> items, const Visit& visit) {
+  for (size_t first = 0; first < items.size(); first += kBatchRows) {
+    visit(items.subspan(first, std::min<size_t>(kBatchRows, items.size() - first)));
+  }
+}
+
+// Emits the next batch of a split, unless it is empty.
+void emit_next(const Emit& emit, const Batch& batch, Lane& lane);
+
+// All of an operator's output, in order.
+std::vector<Batch> gather(Operator& source, Execution& execution);
+
+}  // namespace headrace

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <span>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "common/memory_budget.h"
+#include "state/changelog.h"
+#include "state/record.h"
+
+namespace headrace {
+
+// The state's second tier: a RocksDB in a scratch folder. It holds the rows that are not in memory, and its
+// files are the snapshots. It is fed only whole changelogs, in order, so it always holds a committed version.
+//
+// One thread at a time feeds it or captures it, while any number read.
+class ColdTier {
+ public:
+  ColdTier(std::filesystem::path folder, MemoryBudget& memory);
+  ~ColdTier();
+
+  // A snapshot's files may be put here before anything else is called.
+  const std::filesystem::path& folder() const { return folder_; }
+
+  // Applies the sections of consecutive changelogs, in bulk. `tables` is the last one's summary.
+  void feed(std::span<const ChangelogSection> sections, std::span<const TableSummary> tables,
+            const std::stop_token& stop);
+  // Calls `use` with a folder that holds a complete, unchanging copy of the database.
+  void capture(const std::function<void(const std::filesystem::path&)>& use);
+  // Opens the database, if nothing has yet. Reads require it.
+  void open();
+
+  using Found = std::function<void(const Record&)>;
+  // Reports those of the stored keys that exist.
+  void get(std::span<const std::string> keys, const Found& found) const;
+  void scan(TableId table, const Found& found) const;
+  // The stored keys that have had an expiry time in (after, through]. Some may since have changed or gone.
+  std::vector<std::string> expiring(TableId table, int64_t after, int64_t through) const;
+
+ private:
+  struct Database;
+
+  std::filesystem::path folder_;
+  MemoryBudget& memory_;
+  std::unique_ptr<Database> database_;
+};
+
+}  // namespace headrace

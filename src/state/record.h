@@ -1,0 +1,52 @@
+#pragma once
+
+#include <bit>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "common/bytes.h"
+#include "state/state_version.h"
+#include "types/keys.h"
+
+namespace headrace {
+
+// A row as changelogs and RocksDB hold it.
+//   key     its slot and its table, both 16 bits and big-endian, then the encoded key
+//   value   0, or 1 and an expiry time; the fixed part; each blob after its length. Empty for a deletion.
+// The slot comes first, so that a partition's rows are one range of keys.
+
+// An expiry time, in microseconds, that no watermark reaches.
+inline constexpr int64_t kNever = INT64_MAX;
+
+inline constexpr size_t kStoredKeyPrefixBytes = sizeof(Slot) + sizeof(TableId);
+
+inline uint32_t stored_key_prefix(Slot slot, TableId table) {
+  return std::byteswap(uint32_t{slot} << 16 | table);
+}
+
+inline TableId table_of(std::string_view stored_key) {
+  return std::byteswap(load<TableId>(&stored_key[sizeof(Slot)]));
+}
+
+inline std::string_view encoded_key_of(std::string_view stored_key) {
+  return stored_key.substr(kStoredKeyPrefixBytes);
+}
+
+// Removes the expiry time from the front of a value.
+inline int64_t take_expiry(std::string_view& value) {
+  return take_raw<uint8_t>(value) != 0 ? take_raw<int64_t>(value) : kNever;
+}
+
+struct Record {
+  std::string_view key;
+  std::string_view value;
+};
+
+// In a changelog, the key and the value each follow their length.
+inline Record take_record(std::string_view& bytes) {
+  const std::string_view key = take_sized(bytes);
+  return {key, take_sized(bytes)};
+}
+
+}  // namespace headrace

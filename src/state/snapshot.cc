@@ -1,0 +1,111 @@
+#include "state/snapshot.h"
+
+#include <algorithm>
+#include <fstream>
+
+#include <arrow/buffer.h>
+#include <arrow/io/file.h>
+#include <fmt/format.h>
+
+#define XXH_STATIC_LINKING_ONLY
+#include <xxhash.h>
+
+#include "common/arrow_status.h"
+#include "common/cancellation.h"
+#include "storage/path.h"
+
+namespace headrace {
+namespace {
+
+constexpr int64_t kCopyBytes = 4 << 20;
+
+// RocksDB never changes a table, nor uses its name twice. It does rewrite its other files.
+bool is_table(std::string_view name) { return name.ends_with(".sst"); }
+
+void upload(Storage& storage, const std::filesystem::path& from, const std::string& to, SnapshotFile& file,
+            const std::stop_token& stop) {
+  const auto input = unwrap(arrow::io::ReadableFile::Open(from));
+  const auto output = storage.create(to);
+  XXH3_state_t hash{};
+  XXH3_64bits_reset(&hash);
+  for (auto part = unwrap(input->Read(kCopyBytes)); part->size() > 0;
+       part = unwrap(input->Read(kCopyBytes))) {
+    throw_if_cancelled(stop);
+    XXH3_64bits_update(&hash, part->data(), part->size());
+    check(output->Write(part));
+    file.size += part->size();
+  }
+  check(output->Close());
+  file.checksum = fmt::format("{:016x}", XXH3_64bits_digest(&hash));
+}
+
+}  // namespace
+
+std::vector<SnapshotFile> upload_files(Storage& storage, const std::string& files_folder,
+                                       StateVersion version, const std::filesystem::path& database,
+                                       const std::vector<SnapshotFile>& previous,
+                                       const std::stop_token& stop) {
+  std::vector<std::filesystem::path> paths(std::filesystem::directory_iterator(database), {});
+  std::ranges::sort(paths);
+  std::vector<SnapshotFile> files;
+  for (const std::filesystem::path& path : paths) {
+    const std::string name = path.filename();
+    if (name.starts_with("OPTIONS") || name.ends_with(".log")) continue;  // set in code; never written to
+    if (const auto known = std::ranges::find(previous, name, &SnapshotFile::local_name);
+        known != previous.end() && is_table(name)) {
+      files.push_back(*known);
+      continue;
+    }
+    SnapshotFile& file = files.emplace_back(name, fmt::format("{}.{}", version.name(), name));
+    upload(storage, path, join_path(files_folder, file.stored_name), file, stop);
+  }
+  return files;
+}
+
+void download_files(Storage& storage, const std::string& files_folder, const std::vector<SnapshotFile>& files,
+                    const std::filesystem::path& database) {
+  std::filesystem::create_directories(database);
+  for (const SnapshotFile& file : files) {
+    const std::string path = join_path(files_folder, file.stored_name);
+    const std::optional<FileInfo> info = storage.stat(path);
+    if (!info) throw damaged_file(path, "it is missing.");
+    if (info->size != file.size) throw damaged_file(path, "its size is not the one that its snapshot gives.");
+    const std::filesystem::path local = database / file_name(file.local_name);
+    if (is_table(file.local_name)) {
+      storage.download(path, local);
+      continue;
+    }
+    const std::string content = storage.read(path).value_or("");
+    if (checksum(content) != file.checksum) throw damaged_file(path, "its checksum does not match.");
+    if (!(std::ofstream(local, std::ios::binary) << content << std::flush)) {
+      throw io_error(fmt::format("Cannot write {}.", local.string()));
+    }
+  }
+}
+
+// The files form one set that is valid for every slot. The format has room for a set for each range.
+void write_snapshot(Storage& storage, const std::string& path, const Snapshot& snapshot) {
+  Json files = Json::array();
+  for (const SnapshotFile& file : snapshot.files) {
+    files.push_back({{"local", file.local_name},
+                     {"stored", file.stored_name},
+                     {"size", file.size},
+                     {"checksum", file.checksum}});
+  }
+  const Json range = {{"firstSlot", 0}, {"lastSlot", kSlots - 1}, {"files", std::move(files)}};
+  storage.put(path, seal({{"tables", summaries_to_json(snapshot.tables)}, {"ranges", Json::array({range})}}));
+}
+
+Snapshot read_snapshot(Storage& storage, const std::string& path) {
+  const std::optional<std::string> text = storage.read(path);
+  if (!text) throw damaged_file(path, "it is missing.");
+  const Json json = unseal(*text, path);
+  if (json.at("ranges").size() != 1) throw unsupported("A snapshot in several ranges of slots");
+  Snapshot snapshot{summaries_from_json(json.at("tables"))};
+  for (const Json& file : json.at("ranges").front().at("files")) {
+    snapshot.files.push_back({file.at("local"), file.at("stored"), file.at("size"), file.at("checksum")});
+  }
+  return snapshot;
+}
+
+}  // namespace headrace

@@ -1,0 +1,80 @@
+#include "state/state_folder.h"
+
+#include <algorithm>
+#include <ranges>
+#include <set>
+
+#include <fmt/format.h>
+
+#include "common/error.h"
+#include "state/changelog.h"
+#include "state/snapshot.h"
+#include "storage/path.h"
+
+namespace headrace {
+
+std::string StateFolder::changelog_path(StateVersion version) const {
+  return fmt::format("{}/changelogs/{}.changelog", path_, version.name());
+}
+
+std::string StateFolder::snapshot_path(StateVersion version) const {
+  return fmt::format("{}/snapshots/{}.snapshot", path_, version.name());
+}
+
+std::string StateFolder::files_folder() const { return join_path(path_, "files"); }
+
+std::vector<StateVersion> StateFolder::versions_in(std::string_view folder) const {
+  std::vector<StateVersion> versions;
+  for (const std::string& name : storage_.list_names(join_path(path_, folder))) {
+    if (const std::optional<StateVersion> version = StateVersion::parse(name)) versions.push_back(*version);
+  }
+  std::ranges::sort(versions);
+  return versions;
+}
+
+StateFolder::Lineage StateFolder::lineage(StateVersion head) const {
+  const std::vector<StateVersion> snapshots = versions_in("snapshots");
+  Lineage lineage{head};
+  while (lineage.snapshot && !std::ranges::binary_search(snapshots, *lineage.snapshot)) {
+    const StateVersion version = lineage.changelogs.emplace_back(*lineage.snapshot);
+    lineage.snapshot = read_changelog_header(storage_, changelog_path(version)).previous;
+    if (lineage.snapshot >= version)
+      throw damaged_file(changelog_path(version), "it belongs to a later batch.");
+  }
+  std::ranges::reverse(lineage.changelogs);
+  return lineage;
+}
+
+void StateFolder::discard_before(StateVersion oldest, Epoch own) const {
+  const std::vector<StateVersion> snapshots = versions_in("snapshots");
+  const std::vector<StateVersion> changelogs = versions_in("changelogs");
+  const auto after = std::ranges::upper_bound(snapshots, oldest);
+  if (after == snapshots.begin() || changelogs.empty() ||
+      changelogs.front().batch > std::prev(after)->batch) {
+    return;  // no snapshot has made a changelog needless since the last time
+  }
+  const std::optional<StateVersion> base = lineage(oldest).snapshot;
+  if (!base) return;
+
+  std::set<std::string> needed;
+  for (const StateVersion snapshot : snapshots) {
+    if (snapshot.batch < base->batch && snapshot.epoch <= own) {
+      storage_.remove(snapshot_path(snapshot));
+      continue;
+    }
+    for (const SnapshotFile& file : read_snapshot(storage_, snapshot_path(snapshot)).files) {
+      needed.insert(file.stored_name);
+    }
+  }
+  for (const std::string& name : storage_.list_names(files_folder())) {
+    const std::optional<StateVersion> version = StateVersion::parse(name);
+    if (version && version->epoch <= own && !needed.contains(name))
+      storage_.remove(join_path(files_folder(), name));
+  }
+  // Last, and oldest last, so that an interrupted clean-up is seen to be needed again.
+  for (const StateVersion version : changelogs | std::views::reverse) {
+    if (version.batch <= base->batch && version.epoch <= own) storage_.remove(changelog_path(version));
+  }
+}
+
+}  // namespace headrace

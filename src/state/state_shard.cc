@@ -1,0 +1,204 @@
+#include "state/state_shard.h"
+
+#include <algorithm>
+#include <ranges>
+
+namespace headrace {
+namespace {
+
+// A row that is not live is a tombstone. It stays for as long as the cold tier may hold its key.
+constexpr uint8_t kLive = 1;
+constexpr uint8_t kChanged = 2;
+constexpr uint8_t kStored = 4;  // some changelog has held its key
+constexpr uint8_t kTaken = 8;
+
+constexpr size_t kPrefetchLead = 8;
+
+bool has(Row row, uint8_t flags) { return (RowTable::flags(row) & flags) == flags; }
+void add(Row row, uint8_t flags) { RowTable::flags(row) |= flags; }
+void remove(Row row, uint8_t flags) { RowTable::flags(row) &= ~flags; }
+
+}  // namespace
+
+StateShard::StateShard(TableContext& table)
+    : context_(table), rows_(table.keys, table.value, sizeof(int64_t)) {}
+
+void StateShard::upsert(const KeyBatch& keys, RowIndices which, std::vector<Row>& rows) {
+  fetch_missing(keys, which, rows);
+  rows_.upsert(keys, which, rows);
+  for (Row row : rows) {
+    if (!has(row, kLive)) create(row);
+    change(row);
+  }
+}
+
+void StateShard::insert(const KeyBatch& keys, RowIndices which, std::vector<Row>& rows) {
+  fetch_missing(keys, which, rows);
+  rows_.upsert(keys, which, rows);
+  for (Row& row : rows) {
+    if (has(row, kLive)) {
+      row = nullptr;
+    } else {
+      create(row);
+      change(row);
+    }
+  }
+}
+
+void StateShard::find(const KeyBatch& keys, RowIndices which, std::vector<Row>& rows) {
+  fetch_missing(keys, which, rows);
+  rows_.find(keys, which, rows);
+  for (Row& row : rows) {
+    if (row != nullptr && !has(row, kLive)) row = nullptr;
+  }
+}
+
+void StateShard::create(Row row) {
+  add(row, kLive);
+  store(rows_.annex(row), kNever);
+  ++resident_rows_;
+}
+
+void StateShard::change(Row row) {
+  if (has(row, kChanged)) return;
+  add(row, kChanged);
+  changed_.push_back(row);
+  blob_bytes_ -= blob_bytes(row);
+}
+
+void StateShard::erase(Row row) {
+  change(row);
+  remove(row, kLive);
+  --resident_rows_;
+  std::memset(row, 0, context_.value.fixed_bytes);
+  for (std::string& blob : rows_.blobs(row)) std::string().swap(blob);
+}
+
+void StateShard::set_expiry(Row row, int64_t time) {
+  const int64_t previous = expiry(row);
+  if (time == previous) return;
+  store(rows_.annex(row), time);
+  if (time != kNever) expiring_.add(row, time, previous);
+}
+
+std::vector<Row> StateShard::take_expired(int64_t cutoff) {
+  std::vector<Row> expired;
+  const auto expiry_of = [&](Row row) {
+    return !RowTable::is_vacant(row) && has(row, kLive) ? expiry(row) : kNever;
+  };
+  for (Row row : expiring_.take_through(cutoff, expiry_of)) {
+    if (!has(row, kTaken)) expired.push_back(row);
+    add(row, kTaken);
+  }
+  for (Row row : expired) {
+    remove(row, kTaken);
+    store(rows_.annex(row), kNever);  // as it is no longer in the index
+  }
+  return expired;
+}
+
+std::vector<Row> StateShard::changed_rows() const {
+  return {std::from_range, changed_ | std::views::filter([](Row row) { return has(row, kLive); })};
+}
+
+std::vector<Row> StateShard::all_rows() const {
+  std::vector<Row> rows = rows_.rows();
+  std::erase_if(rows, [](Row row) { return !has(row, kLive); });
+  return rows;
+}
+
+int64_t StateShard::bytes() const {
+  return rows_.bytes() + blob_bytes_ + expiring_.bytes() +
+         static_cast<int64_t>(changed_.capacity() * sizeof(Row));
+}
+
+int64_t StateShard::blob_bytes(Row row) const {
+  int64_t total = 0;
+  for (const std::string& blob : rows_.blobs(row)) total += std::ssize(blob);
+  return total;
+}
+
+void StateShard::fetch_missing(const KeyBatch& keys, RowIndices which, std::vector<Row>& scratch) {
+  if (context_.cold_rows == 0) return;
+  rows_.find(keys, which, scratch);
+  std::vector<std::string> missing;
+  for (const auto& [position, row] : std::views::zip(which, scratch)) {
+    if (row != nullptr) continue;
+    append_raw(missing.emplace_back(), stored_key_prefix(keys.hash(position).slot, context_.id));
+    missing.back().append(keys[position]);
+  }
+  if (!missing.empty()) context_.cold.get(missing, [this](const Record& record) { adopt(record); });
+}
+
+void StateShard::adopt(const Record& record) {
+  const std::string_view key = encoded_key_of(record.key);
+  Row row = rows_.upsert(key, context_.keys.hash(key));
+  if (RowTable::flags(row) != 0) return;
+  create(row);
+  add(row, kStored);
+  --context_.cold_rows;
+
+  std::string_view value = record.value;
+  set_expiry(row, take_expiry(value));
+  std::ranges::copy(take_bytes(value, context_.value.fixed_bytes), reinterpret_cast<char*>(row));
+  for (std::string& blob : rows_.blobs(row)) blob = take_sized(value);
+  blob_bytes_ += blob_bytes(row);
+}
+
+void StateShard::write_changes(std::string& records) {
+  const size_t fixed_bytes = context_.value.fixed_bytes;
+  const bool keeps_tombstones = context_.cold_rows > 0;
+  size_t used = records.size();
+  for (size_t i = 0; i < changed_.size(); ++i) {
+    if (i + kPrefetchLead < changed_.size()) rows_.prefetch(changed_[i + kPrefetchLead]);
+    Row row = changed_[i];
+    const bool live = has(row, kLive);
+    if (!live && !has(row, kStored)) {
+      rows_.erase(row);
+      continue;
+    }
+
+    const std::string_view key = rows_.key(row);
+    const bool expires = live && expiry(row) != kNever;
+    size_t value_size = live ? 1 + (expires ? sizeof(int64_t) : 0) + fixed_bytes : 0;
+    for (const std::string& blob : live ? rows_.blobs(row) : std::span<std::string>()) {
+      value_size += varint_size(blob.size()) + blob.size();
+    }
+    const size_t most = 2 * kMaxVarintBytes + kStoredKeyPrefixBytes + key.size() + value_size;
+    if (used + most > records.size()) {
+      // Guesses that the remaining rows are like this one, unless it is unusually large.
+      const size_t wanted =
+          used + most + std::max(std::min<size_t>(most, 128) * (changed_.size() - i), used / 2);
+      records.resize_and_overwrite(wanted, [wanted](char*, size_t) { return wanted; });
+    }
+
+    char* out = write_varint(&records[used], kStoredKeyPrefixBytes + key.size());
+    store(out, stored_key_prefix(RowTable::hash(row).slot, context_.id));
+    out = write_varint(std::ranges::copy(key, out + kStoredKeyPrefixBytes).out, value_size);
+    if (live) {
+      *out++ = static_cast<char>(expires);
+      if (expires) store(std::exchange(out, out + sizeof(int64_t)), expiry(row));
+      out = std::copy_n(reinterpret_cast<const char*>(row), fixed_bytes, out);
+      for (const std::string& blob : rows_.blobs(row))
+        out = std::ranges::copy(blob, write_varint(out, blob.size())).out;
+      blob_bytes_ += blob_bytes(row);
+    }
+    used = out - records.data();
+
+    remove(row, kChanged);
+    add(row, kStored);
+    if (!live && !keeps_tombstones) rows_.erase(row);
+  }
+  records.resize(used);
+  changed_.clear();
+}
+
+void StateShard::release() {
+  context_.cold_rows += std::exchange(resident_rows_, 0);
+  rows_.release();
+  expiring_.clear();
+  changed_.shrink_to_fit();
+  blob_bytes_ = 0;
+}
+
+}  // namespace headrace

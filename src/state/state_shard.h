@@ -1,0 +1,78 @@
+#pragma once
+
+#include <atomic>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "exec/row_table.h"
+#include "state/cold_tier.h"
+#include "state/expiry_index.h"
+
+namespace headrace {
+
+// What the shards of one table share.
+struct TableContext {
+  TableId id;
+  KeyLayout keys;
+  StateShape value;
+  const ColdTier& cold;
+  // Rows that only the cold tier holds. While there are none, RocksDB is not consulted.
+  std::atomic<int64_t> cold_rows = 0;
+};
+
+// One table's rows for a range of slots. One thread at a time uses it.
+//
+// A row in memory hides whatever the cold tier holds for its key. Rows that a batch changes are noted for its
+// changelog; a row's address holds until the end of the batch, even if it is erased.
+class StateShard final : public RowStore {
+ public:
+  explicit StateShard(TableContext& table);
+
+  void upsert(const KeyBatch& keys, RowIndices which, std::vector<Row>& rows) override;
+  // Makes rows for the keys that have none. Gives null for the others, and for repeats.
+  void insert(const KeyBatch& keys, RowIndices which, std::vector<Row>& rows);
+  // Gives null for a key that has no row. Call change() before writing to one.
+  void find(const KeyBatch& keys, RowIndices which, std::vector<Row>& rows);
+  void change(Row row);
+  void erase(Row row) override;
+
+  int64_t expiry(Row row) const { return load<int64_t>(rows_.annex(row)); }
+  // The row is one that this batch has changed.
+  void set_expiry(Row row, int64_t expiry);
+  // The rows that expire at or before `cutoff`; the caller erases each or gives it a later time.
+  // StateTable::begin_eviction() comes first.
+  std::vector<Row> take_expired(int64_t cutoff);
+
+  // The rows that this batch has made or changed, and not erased.
+  std::vector<Row> changed_rows() const;
+  // Every row, after StateTable::load_all().
+  std::vector<Row> all_rows() const;
+  const RowTable& table() const { return rows_; }
+  int64_t resident_rows() const { return resident_rows_; }
+  size_t change_count() const { return changed_.size(); }
+  int64_t bytes() const;
+
+  // For StateTable.
+
+  // Brings a row in from the cold tier, unless memory knows its key.
+  void adopt(const Record& record);
+  // Ends the batch: appends its changes as records.
+  void write_changes(std::string& records);
+  // Forgets every row. The cold tier holds them all, and no batch is under way.
+  void release();
+
+ private:
+  void fetch_missing(const KeyBatch& keys, RowIndices which, std::vector<Row>& scratch);
+  void create(Row row);
+  int64_t blob_bytes(Row row) const;
+
+  TableContext& context_;
+  RowTable rows_;
+  ExpiryIndex expiring_;
+  std::vector<Row> changed_;
+  int64_t resident_rows_ = 0;
+  int64_t blob_bytes_ = 0;  // of the rows that this batch has not changed
+};
+
+}  // namespace headrace

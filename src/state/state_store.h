@@ -1,0 +1,84 @@
+#pragma once
+
+#include <deque>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/background_worker.h"
+#include "exec/runtime.h"
+#include "state/snapshot.h"
+#include "state/state_folder.h"
+#include "state/state_table.h"
+
+namespace headrace {
+
+// A snapshot is due after `changelogs` of them, the first at least `interval` old; or after `bytes` of them,
+// which bounds what a recovery replays.
+struct SnapshotPolicy {
+  int64_t changelogs = 10;
+  Millis interval{0};
+  int64_t bytes = INT64_MAX;
+};
+
+// All of one query's state in one run. Only the query's own thread calls it.
+//
+// A batch works on tables in memory and ends by writing a changelog. The cold tier is fed from those
+// changelogs afterwards, off the batch's path, so state that fits in memory never waits for RocksDB.
+// After any exception the store is unusable, and the next run recovers from the last commit.
+class StateStore {
+ public:
+  // `background` runs its snapshots, and must be idle when the store is destroyed.
+  StateStore(StateFolder folder, Epoch epoch, SnapshotPolicy policy, const Runtime& runtime,
+             BackgroundWorker& background);
+
+  // Tables are all added before recover(). The reference holds as long as the store.
+  StateTable& add_table(TableId id, KeyLayout keys, StateShape value);
+  void recover(StateVersion head, const std::stop_token& stop);
+
+  // The version that the last changelog made, if there has been one.
+  std::optional<StateVersion> head() const { return head_; }
+  bool has_changes() const;
+
+  // Ends a batch. The changelog is durable on return, and counts once a commit names it.
+  void write_changelog(BatchId batch, Instant time, Instant next_watermark);
+  // After the batch's commit: spills if memory is short, and starts a snapshot if one is due.
+  void committed(const std::stop_token& stop);
+  // Whether the latest snapshot covers changelogs of earlier runs. The run should then wait for it before it
+  // ends, or a job made of short runs might never finish one.
+  bool is_snapshot_overdue() const { return is_snapshot_overdue_; }
+
+ private:
+  struct Unsaved {  // what the newest snapshot lacks
+    int64_t changelogs = 0;
+    int64_t bytes = 0;
+    Instant since;
+    Epoch first_epoch;
+  };
+
+  std::vector<TableSummary> summaries() const;
+  void note_changelog(StateVersion version, int64_t size, Instant time);
+  bool is_snapshot_due() const;
+  void start_snapshot();
+  void feed_cold_tier(const std::stop_token& stop);
+
+  StateFolder folder_;
+  Epoch epoch_;
+  SnapshotPolicy policy_;
+  const Runtime& runtime_;
+  BackgroundWorker& background_;
+  Sharding sharding_;
+  ColdTier cold_;
+  std::deque<StateTable> tables_;
+  MemoryReservation memory_;
+  std::optional<StateVersion> head_;
+  Unsaved unsaved_;
+  bool is_snapshot_overdue_ = false;
+  std::vector<StateVersion> recent_;  // changelogs not yet in `unfed_`
+
+  // These belong to the background task while there is one.
+  std::deque<StateVersion> unfed_;
+  std::vector<SnapshotFile> uploaded_;
+};
+
+}  // namespace headrace
