@@ -18,7 +18,7 @@ struct BuildTable {
 
 class HashJoinOperator final : public Operator {
  public:
-  HashJoinOperator(const Plan& plan, Side build_side, std::function<bool()> is_stale)
+  HashJoinOperator(const Plan& plan, JoinSide build_side, std::function<bool()> is_stale)
       : Operator("Hash" + describe(plan)),
         type_(plan.as<plan::Join>()->type),
         build_side_(build_side),
@@ -111,8 +111,8 @@ class HashJoinOperator final : public Operator {
   }
 
   JoinType type_;
-  Side build_side_;
-  Side probe_side_;
+  JoinSide build_side_;
+  JoinSide probe_side_;
   Schema build_schema_;
   JoinKeys build_keys_;
   JoinKeys probe_keys_;
@@ -123,7 +123,7 @@ class HashJoinOperator final : public Operator {
 
 }  // namespace
 
-OperatorPtr make_hash_join(const Plan& plan, Side build_side, std::function<bool()> is_stale) {
+OperatorPtr make_hash_join(const Plan& plan, JoinSide build_side, std::function<bool()> is_stale) {
   return std::make_unique<HashJoinOperator>(plan, build_side, std::move(is_stale));
 }
 

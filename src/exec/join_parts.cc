@@ -6,15 +6,10 @@
 
 namespace headrace {
 
-bool preserves(JoinType type, Side side) {
-  return type == JoinType::kFullOuter ||
-         type == (side == Side::kLeft ? JoinType::kLeftOuter : JoinType::kRightOuter);
-}
-
-JoinKeys::JoinKeys(const Plan& join, Side side) {
+JoinKeys::JoinKeys(const Plan& join, JoinSide side) {
   std::vector<ExprPtr> keys;
   for (const plan::Join::Equality& equality : join.as<plan::Join>()->equalities) {
-    keys.push_back(side == Side::kLeft ? equality.left : equality.right);
+    keys.push_back(side == JoinSide::kLeft ? equality.left : equality.right);
     layout_.types.push_back(equality.left->type);
     null_safe_.push_back(equality.null_safe);
   }
@@ -42,9 +37,9 @@ JoinRows::JoinRows(const Plan& join, const ExprPtr& condition)
   condition_.emplace(std::vector{condition}, both);
 }
 
-Batch JoinRows::pair(Side side, const Batch& rows, const Batch& others) {
-  Batch both = side == Side::kLeft ? rows : others;
-  both.columns.append_range(side == Side::kLeft ? others.columns : rows.columns);
+Batch JoinRows::pair(JoinSide side, const Batch& rows, const Batch& others) {
+  Batch both = side == JoinSide::kLeft ? rows : others;
+  both.columns.append_range(side == JoinSide::kLeft ? others.columns : rows.columns);
   return both;
 }
 
@@ -55,9 +50,9 @@ std::vector<uint32_t> JoinRows::matches(const Batch& pairs, const EvalContext& c
   return all;
 }
 
-Batch JoinRows::pad(Side side, const Batch& rows) const {
+Batch JoinRows::pad(JoinSide side, const Batch& rows) const {
   Batch nulls{.rows = rows.rows};
-  for (const Field& field : side == Side::kLeft ? right_ : left_) {
+  for (const Field& field : side == JoinSide::kLeft ? right_ : left_) {
     nulls.columns.push_back(null_array(field.type, rows.rows));
   }
   return pair(side, rows, nulls);

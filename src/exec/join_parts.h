@@ -4,24 +4,24 @@
 #include <vector>
 
 #include "eval/evaluator.h"
-#include "plan/plan.h"
+#include "plan/join.h"
 #include "types/keys.h"
 
 namespace headrace {
 
 // What the hash join and the join of two streams have in common.
 
-enum class Side { kLeft, kRight };
-
-constexpr Side opposite(Side side) { return side == Side::kLeft ? Side::kRight : Side::kLeft; }
+constexpr JoinSide opposite(JoinSide side) {
+  return side == JoinSide::kLeft ? JoinSide::kRight : JoinSide::kLeft;
+}
 
 // Whether the join emits this side's rows that match nothing, padded with nulls.
-bool preserves(JoinType type, Side side);
+inline bool preserves(JoinType type, JoinSide side) { return pads_with_nulls(type, opposite(side)); }
 
 // One side's part of a join's equalities.
 class JoinKeys {
  public:
-  JoinKeys(const Plan& join, Side side);
+  JoinKeys(const Plan& join, JoinSide side);
 
   const KeyLayout& layout() const { return layout_; }
   // Encodes every row's key. Returns the rows that can match: those without a null under a plain equality.
@@ -40,11 +40,11 @@ class JoinRows {
 
   bool has_condition() const { return condition_.has_value(); }
   // Row i of `rows`, from `side`, beside row i of `others`.
-  static Batch pair(Side side, const Batch& rows, const Batch& others);
+  static Batch pair(JoinSide side, const Batch& rows, const Batch& others);
   // The pairs that meet the condition.
   std::vector<uint32_t> matches(const Batch& pairs, const EvalContext& context) const;
   // `rows` beside nulls.
-  Batch pad(Side side, const Batch& rows) const;
+  Batch pad(JoinSide side, const Batch& rows) const;
 
  private:
   Schema left_;

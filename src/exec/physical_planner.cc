@@ -27,7 +27,7 @@ OperatorPtr PhysicalPlanner::build(const Plan& plan) {
           [&](const plan::Expand&) { return over_children(make_expand(plan)); },
           [&](const plan::Deduplicate&) { return over_children(make_deduplicate(plan, threads_)); },
           [&](const plan::Join&) {
-            return over_children(make_hash_join(plan, Side::kRight, [] { return true; }));
+            return over_children(make_hash_join(plan, JoinSide::kRight, [] { return true; }));
           },
           [&](const plan::Aggregate&) {
             if (SessionGrouping::applies_to(plan))
