@@ -4,6 +4,8 @@
 
 #include <arrow/array.h>
 
+#include "exec/windows.h"
+
 namespace headrace {
 
 JoinKeys::JoinKeys(const Plan& join, JoinSide side) {
@@ -16,9 +18,11 @@ JoinKeys::JoinKeys(const Plan& join, JoinSide side) {
   evaluator_.emplace(keys, join.children[std::to_underlying(side)]->output);
 }
 
-std::vector<uint32_t> JoinKeys::encode(const Batch& batch, const EvalContext& context, KeyBatch& keys) const {
-  const Batch values = evaluator_->evaluate(batch, context);
-  keys.encode(layout_, values.columns, batch.rows);
+std::vector<uint32_t> JoinKeys::encode(const Batch& batch, const EvalContext& context, KeyBatch& keys,
+                                       std::optional<int64_t> suffix) const {
+  Batch values = evaluator_->evaluate(batch, context);
+  if (suffix) values.columns.push_back(make_times(std::vector(batch.rows, *suffix)));
+  keys.encode({layout_.types, suffix.has_value()}, values.columns, batch.rows);
   std::vector<uint32_t> rows(batch.rows);
   std::ranges::iota(rows, 0U);
   for (size_t k = 0; k < null_safe_.size(); ++k) {

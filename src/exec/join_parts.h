@@ -25,7 +25,9 @@ class JoinKeys {
 
   const KeyLayout& layout() const { return layout_; }
   // Encodes every row's key. Returns the rows that can match: those without a null under a plain equality.
-  std::vector<uint32_t> encode(const Batch& batch, const EvalContext& context, KeyBatch& keys) const;
+  // With `suffix`, each key has that value as a suffix column.
+  std::vector<uint32_t> encode(const Batch& batch, const EvalContext& context, KeyBatch& keys,
+                               std::optional<int64_t> suffix = std::nullopt) const;
 
  private:
   KeyLayout layout_;

@@ -17,6 +17,7 @@ class StateTable {
 
   size_t shard_count() const { return shards_.size(); }
   StateShard& shard(size_t index) { return shards_[index]; }
+  StateShard& shard_of(Slot slot) { return shards_[sharding_.shard_of(slot)]; }
 
   // Brings into memory the rows that expire at or before `cutoff`, all of which the caller then takes.
   void begin_eviction(int64_t cutoff);

@@ -40,6 +40,9 @@ class Source {
   // No batch that begins before `end` will be read again.
   virtual void committed(const Offset& /*end*/) {}
 
+  // Whether the last next_offset() left rows behind because of a limit. The next batch then starts at once.
+  virtual bool has_backlog() const { return false; }
+
   // For progress reports: the newest position known, and figures about the last batch.
   virtual std::optional<Offset> latest_offset() const { return std::nullopt; }
   virtual std::map<std::string, std::string> metrics() const { return {}; }

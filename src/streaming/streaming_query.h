@@ -32,6 +32,7 @@ struct StreamSpec {
   SinkFactory sink;
   Settings settings;
   // Called once on the query's thread, after is_active() turned false and before any waiter returns.
+  // It must not stop or destroy the query.
   std::function<void(const std::optional<Error>&)> on_termination;
 };
 

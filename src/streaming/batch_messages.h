@@ -1,0 +1,65 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/clock.h"
+#include "common/ordinal.h"
+#include "streaming/source.h"
+
+namespace headrace {
+
+// What the coordinator of a query and its worker tell each other. They are plain values, free of pointers,
+// so that the worker need not be in the same process.
+
+struct OffsetRange {
+  std::optional<Offset> start;
+  std::optional<Offset> end;
+
+  bool is_empty() const { return !end || start == end; }
+};
+
+struct BatchRequest {
+  BatchId batch;
+  Instant time;
+  uint64_t seed = 0;
+  Instant late_watermark;      // the previous batch's
+  Instant eviction_watermark;  // this batch's
+  std::vector<OffsetRange> inputs;
+};
+
+// The event times that passed one withWatermark, in milliseconds.
+struct EventTimes {
+  int64_t count = 0;
+  int64_t min = INT64_MAX;
+  int64_t max = INT64_MIN;
+  double sum = 0;
+
+  void add(const EventTimes& other) {
+    *this = {count + other.count, std::min(min, other.min), std::max(max, other.max), sum + other.sum};
+  }
+};
+
+struct OperatorReport {
+  std::string name;
+  int64_t rows_total = 0;
+  int64_t rows_updated = 0;
+  int64_t rows_removed = 0;
+  int64_t rows_dropped = 0;
+  int64_t memory_bytes = 0;
+  Micros update_time{0};
+  Micros removal_time{0};
+};
+
+// Sources, watermarks and operators are each in the order of the plan, from the sink towards the sources.
+struct BatchReport {
+  std::vector<int64_t> input_rows;
+  std::vector<EventTimes> event_times;
+  std::vector<OperatorReport> operators;
+  int64_t output_rows = 0;
+};
+
+}  // namespace headrace

@@ -1,0 +1,86 @@
+#include "streaming/batch_worker.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include <fmt/format.h>
+
+namespace headrace {
+namespace {
+
+int64_t epoch_micros(Instant instant) { return Micros(instant.time_since_epoch()).count(); }
+
+}  // namespace
+
+BatchWorker::BatchWorker(const Plan& optimized, OutputMode mode, const Runtime& runtime)
+    : runtime_(runtime), stream_(compile_stream(optimized, mode, runtime.threads.concurrency())) {}
+
+std::vector<std::shared_ptr<const StreamTable>> BatchWorker::inputs() const {
+  return {std::from_range, stream_.inputs | std::views::transform(&CompiledStream::Input::table)};
+}
+
+std::vector<OperatorLayout> BatchWorker::operators() const {
+  return {std::from_range,
+          stream_.stateful | std::views::transform([](const auto& entry) { return entry.op->layout(); })};
+}
+
+std::vector<Millis> BatchWorker::watermark_delays() const {
+  return {std::from_range, stream_.observers | std::views::transform(&EventTimeObserver::delay)};
+}
+
+std::vector<std::string> BatchWorker::growth_warnings() const {
+  std::vector<std::string> warnings;
+  for (const auto& [id, entry] : std::views::enumerate(stream_.stateful)) {
+    if (const std::optional<std::string> cure = entry.op->growth_cure()) {
+      warnings.push_back(fmt::format("the state of operator {} ({}) can never be evicted. To bound it, {}.",
+                                     id, entry.op->layout().name, *cure));
+    }
+  }
+  return warnings;
+}
+
+bool BatchWorker::would_use(Instant from, Instant to) const {
+  return std::ranges::any_of(stream_.stateful, [&](const CompiledStream::Stateful& entry) {
+    return entry.op->follows_watermark() && entry.watermark(to) > entry.watermark(from);
+  });
+}
+
+void BatchWorker::attach(StateStore& state, std::span<const TableId> first_tables) {
+  for (const auto& [entry, first_table] : std::views::zip(stream_.stateful, first_tables)) {
+    std::vector<StateTable*> tables;
+    for (StatefulOperator::TableSpec& spec : entry.op->table_specs()) {
+      tables.push_back(&state.add_table(first_table + tables.size(), std::move(spec.keys), spec.value));
+    }
+    entry.op->attach(std::move(tables));
+  }
+}
+
+BatchReport BatchWorker::run(const BatchRequest& request, std::span<const std::unique_ptr<Source>> sources,
+                             Writer& output, const std::stop_token& stop) {
+  for (const auto& [input, source, range] : std::views::zip(stream_.inputs, sources, request.inputs)) {
+    for (StreamScan* scan : input.scans) scan->assign(*source, range);
+  }
+  for (const CompiledStream::Stateful& entry : stream_.stateful) {
+    entry.op->begin_batch({epoch_micros(entry.watermark(request.late_watermark)),
+                           epoch_micros(entry.watermark(request.eviction_watermark))});
+  }
+
+  std::atomic<int64_t> output_rows = 0;
+  Execution execution(runtime_, stop, request.time, request.seed);
+  stream_.root->run(execution, [&](const Batch& batch, const Lane& lane) {
+    output_rows += batch.rows;
+    output.write(batch, lane);
+  });
+
+  BatchReport report{.output_rows = output_rows};
+  for (const CompiledStream::Input& input : stream_.inputs) {
+    int64_t& rows = report.input_rows.emplace_back();
+    for (const StreamScan* scan : input.scans) rows += scan->rows_read();
+  }
+  for (const EventTimeObserver* observer : stream_.observers) report.event_times.push_back(observer->seen());
+  for (const CompiledStream::Stateful& entry : stream_.stateful)
+    report.operators.push_back(entry.op->report());
+  return report;
+}
+
+}  // namespace headrace

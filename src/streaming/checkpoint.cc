@@ -1,0 +1,185 @@
+#include "streaming/checkpoint.h"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "common/error.h"
+#include "common/json.h"
+#include "common/text.h"
+#include "storage/path.h"
+
+namespace headrace {
+namespace {
+
+constexpr std::string_view kOffsets = "offsets";
+constexpr std::string_view kCommits = "commits";
+constexpr std::string_view kEpochs = "epochs";
+constexpr std::string_view kLogVersion = "v1";
+constexpr std::string_view kNoOffset = "-";
+
+Error in_use(std::string_view checkpoint) {
+  return {
+      ErrorKind::kSpark, "CONCURRENT_STREAM_LOG_UPDATE",
+      fmt::format("The checkpoint {} is in use by another query. Stop that query, or give this one another "
+                  "checkpointLocation.",
+                  checkpoint)};
+}
+
+Instant instant_at(const Json& object, const char* name) {
+  return Instant(Millis(object.at(name).get<int64_t>()));
+}
+
+// Calls read(json, the lines after it) on a log entry, and blames the file for what goes wrong.
+template <class Read>
+auto parse_entry(std::string_view text, std::string_view path, const Read& read) {
+  const std::vector<std::string_view> lines = split(text, '\n');
+  if (lines.size() < 2 || lines[0] != kLogVersion)
+    throw damaged_file(path, "it is not a log entry of version v1.");
+  try {
+    return read(Json::parse(lines[1]), std::span(lines).subspan(2));
+  } catch (const Json::exception& error) {
+    throw damaged_file(path, error.what());
+  }
+}
+
+}  // namespace
+
+Checkpoint::Checkpoint(Storage& storage, std::string path) : storage_(storage), path_(std::move(path)) {
+  refuse_foreign();
+  lock_ = storage_.try_lock(join_path(path_, "lock"));
+  if (!lock_) throw in_use(path_);
+  claim_epoch();
+  load_query_id();
+}
+
+void Checkpoint::refuse_foreign() const {
+  if (!numbers_in(kEpochs).empty() || !last_planned()) return;
+  throw Error(
+      ErrorKind::kUnsupported, "HEADRACE_FOREIGN_CHECKPOINT",
+      fmt::format("The checkpoint {} was not written by Headrace, and resuming from Spark's checkpoints "
+                  "is not supported. It has not been changed.",
+                  path_));
+}
+
+void Checkpoint::claim_epoch() {
+  const std::vector<int64_t> earlier = numbers_in(kEpochs);
+  epoch_ = {earlier.empty() ? 0 : earlier.back() + 1};
+  write_entry(entry_path(kEpochs, epoch_.value), "");
+  for (const int64_t epoch : earlier) storage_.remove(entry_path(kEpochs, epoch));
+}
+
+void Checkpoint::load_query_id() {
+  const std::string path = join_path(path_, "metadata");
+  const std::optional<std::string> text = storage_.read(path);
+  if (!text) {
+    // With another id, sinks would not know which batches they already have.
+    if (last_planned()) throw damaged_file(path, "it is missing.");
+    query_id_ = random_uuid();
+    return write_entry(path, to_text({{"id", query_id_}}));
+  }
+  const Json metadata = Json::parse(*text, nullptr, false);
+  if (!metadata.contains("id") || !metadata["id"].is_string())
+    throw damaged_file(path, "it has no query id.");
+  query_id_ = metadata["id"];
+}
+
+std::string Checkpoint::layout_path() const { return join_path(path_, "layout"); }
+
+std::string Checkpoint::source_folder(size_t source_id) const {
+  return fmt::format("{}/sources/{}", path_, source_id);
+}
+
+StateFolder Checkpoint::state_folder() const { return {storage_, join_path(path_, "state")}; }
+
+std::string Checkpoint::entry_path(std::string_view log, int64_t number) const {
+  return fmt::format("{}/{}/{}", path_, log, number);
+}
+
+std::vector<int64_t> Checkpoint::numbers_in(std::string_view log) const {
+  std::vector<int64_t> numbers;
+  for (const std::string& name : storage_.list_names(join_path(path_, log))) {
+    if (const std::optional<int64_t> number = parse_integer(name); number >= 0) numbers.push_back(*number);
+  }
+  std::ranges::sort(numbers);
+  return numbers;
+}
+
+void Checkpoint::write_entry(const std::string& path, std::string_view text) const {
+  if (!storage_.put_if_absent(path, text)) throw in_use(path_);
+}
+
+void Checkpoint::check_still_owned() const {
+  const std::vector<int64_t> epochs = numbers_in(kEpochs);
+  if (epochs.empty())
+    throw damaged_file(entry_path(kEpochs, epoch_.value), "it was removed while the query ran.");
+  if (epochs.back() != epoch_.value) throw in_use(path_);
+}
+
+std::optional<BatchId> Checkpoint::last_planned() const {
+  const std::vector<int64_t> batches = numbers_in(kOffsets);
+  return batches.empty() ? std::nullopt : std::optional(BatchId{batches.back()});
+}
+
+OffsetEntry Checkpoint::read_offsets(BatchId batch) const {
+  const std::string path = entry_path(kOffsets, batch.value);
+  const std::optional<std::string> text = storage_.read(path);
+  if (!text) throw damaged_file(path, "it is missing.");
+  return parse_entry(*text, path, [&](const Json& json, std::span<const std::string_view> offsets) {
+    OffsetEntry entry{instant_at(json, "batchWatermarkMs"), instant_at(json, "batchTimestampMs"),
+                      json.at("conf")};
+    for (const std::string_view offset : offsets) {
+      if (offset != kNoOffset && !Json::accept(offset)) throw damaged_file(path, "an offset is not JSON.");
+      entry.ends.push_back(offset == kNoOffset ? std::nullopt : std::optional<Offset>(offset));
+    }
+    return entry;
+  });
+}
+
+std::optional<CommitEntry> Checkpoint::find_commit(BatchId batch) const {
+  const std::string path = entry_path(kCommits, batch.value);
+  const std::optional<std::string> text = storage_.read(path);
+  if (!text) return std::nullopt;
+  return parse_entry(*text, path, [&](const Json& json, std::span<const std::string_view>) {
+    CommitEntry entry{instant_at(json, "nextBatchWatermarkMs")};
+    if (const Json& state = json.at("headraceState"); !state.is_null()) {
+      entry.state = StateVersion::parse(state.get<std::string>());
+      if (!entry.state || entry.state->batch > batch) throw damaged_file(path, "it names no valid state.");
+    }
+    return entry;
+  });
+}
+
+CommitEntry Checkpoint::read_commit(BatchId batch) const {
+  if (std::optional<CommitEntry> entry = find_commit(batch)) return *entry;
+  throw damaged_file(entry_path(kCommits, batch.value), "it is missing.");
+}
+
+void Checkpoint::write_offsets(BatchId batch, const OffsetEntry& entry) const {
+  std::string text = fmt::format("{}\n{}", kLogVersion,
+                                 to_text({{"batchWatermarkMs", epoch_millis(entry.watermark)},
+                                          {"batchTimestampMs", epoch_millis(entry.time)},
+                                          {"conf", entry.settings}}));
+  for (const std::optional<Offset>& end : entry.ends) text.append("\n").append(end ? *end : kNoOffset);
+  write_entry(entry_path(kOffsets, batch.value), text);
+}
+
+void Checkpoint::write_commit(BatchId batch, const CommitEntry& entry) const {
+  const Json json = {{"nextBatchWatermarkMs", epoch_millis(entry.next_watermark)},
+                     {"headraceState", entry.state ? Json(entry.state->name()) : Json()}};
+  write_entry(entry_path(kCommits, batch.value), fmt::format("{}\n{}", kLogVersion, to_text(json)));
+}
+
+void Checkpoint::discard_before(BatchId batch) const {
+  check_still_owned();
+  const std::optional<CommitEntry> oldest = find_commit(batch);
+  if (!oldest) return;  // an earlier run kept fewer batches
+  for (const std::string_view log : {kOffsets, kCommits}) {
+    for (const int64_t number : numbers_in(log)) {
+      if (number < batch.value) storage_.remove(entry_path(log, number));
+    }
+  }
+  if (oldest->state) state_folder().discard_before(*oldest->state, epoch_);
+}
+
+}  // namespace headrace

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "state/state_folder.h"
+#include "streaming/source.h"
+
+namespace headrace {
+
+// offsets/N: all that decides the result of batch N.
+struct OffsetEntry {
+  Instant watermark;
+  Instant time;
+  std::map<std::string, std::string> settings;  // those that a restart cannot change
+  std::vector<std::optional<Offset>> ends;      // by source id
+};
+
+// commits/N: batch N is final.
+struct CommitEntry {
+  Instant next_watermark;
+  std::optional<StateVersion> state;
+};
+
+// A query's checkpoint folder, claimed for one run. docs/checkpoints.md describes it. Thread-safe.
+class Checkpoint {
+ public:
+  // Takes the lock and the next epoch. Throws if a running query has it, or if Spark wrote it.
+  Checkpoint(Storage& storage, std::string path);
+
+  const std::string& path() const { return path_; }
+  const std::string& query_id() const { return query_id_; }
+  Epoch epoch() const { return epoch_; }
+  Storage& storage() const { return storage_; }
+  std::string layout_path() const;
+  std::string source_folder(size_t source_id) const;
+  StateFolder state_folder() const;
+
+  // Throws if a later run has claimed the checkpoint, as one on another machine could.
+  void check_still_owned() const;
+
+  std::optional<BatchId> last_planned() const;
+  OffsetEntry read_offsets(BatchId batch) const;
+  // Nothing if the batch has not committed.
+  std::optional<CommitEntry> find_commit(BatchId batch) const;
+  CommitEntry read_commit(BatchId batch) const;
+
+  // Each of these throws if the entry exists.
+  void write_offsets(BatchId batch, const OffsetEntry& entry) const;
+  void write_commit(BatchId batch, const CommitEntry& entry) const;
+
+  // Removes the entries before a committed batch, and the state files that only they need.
+  void discard_before(BatchId batch) const;
+
+ private:
+  void refuse_foreign() const;
+  void claim_epoch();
+  void load_query_id();
+  std::string entry_path(std::string_view log, int64_t number) const;
+  std::vector<int64_t> numbers_in(std::string_view log) const;
+  void write_entry(const std::string& path, std::string_view text) const;
+
+  Storage& storage_;
+  std::string path_;
+  std::unique_ptr<StorageLock> lock_;
+  Epoch epoch_;
+  std::string query_id_;
+};
+
+}  // namespace headrace

@@ -1,0 +1,263 @@
+#include "streaming/coordinator.h"
+
+#include <algorithm>
+#include <array>
+#include <ranges>
+
+#include <fmt/format.h>
+
+#include "common/cancellation.h"
+#include "common/text.h"
+#include "state/changelog.h"
+
+namespace headrace {
+namespace {
+
+constexpr const char* kPartitions = "spark.sql.shuffle.partitions";
+constexpr const char* kWatermarkPolicy = "spark.sql.streaming.multipleWatermarkPolicy";
+// The first run's values hold for the checkpoint's whole life.
+constexpr std::array kFrozenSettings = {kPartitions, kWatermarkPolicy,
+                                        "spark.sql.streaming.stateStore.providerClass"};
+
+// Spark's defaults count batches and assume that one takes about a second, so a floor in time comes with
+// them. A count that the user has set is taken at its word, unless they have set the floor too.
+Millis time_floor(const Settings& settings, std::string_view count, std::string_view floor) {
+  return settings.is_set(count) && !settings.is_set(floor) ? Millis(0) : settings.duration(floor);
+}
+
+SnapshotPolicy snapshot_policy(const Settings& settings) {
+  constexpr std::string_view kCount = "spark.sql.streaming.stateStore.minDeltasForSnapshot";
+  return {settings.integer(kCount), time_floor(settings, kCount, "spark.headrace.state.minSnapshotInterval"),
+          settings.bytes("spark.headrace.state.maxChangelogBytes")};
+}
+
+Retention retention_of(const Settings& settings) {
+  constexpr std::string_view kCount = "spark.sql.streaming.minBatchesToRetain";
+  return {settings.integer(kCount), time_floor(settings, kCount, "spark.headrace.streaming.minRetention")};
+}
+
+// The same for every attempt at a batch.
+uint64_t batch_seed(std::string_view query_id, BatchId batch) {
+  return std::stoull(checksum(fmt::format("{}/{}", query_id, batch.value)), nullptr, 16);
+}
+
+}  // namespace
+
+Coordinator::Coordinator(const Checkpoint& checkpoint, BatchWorker& worker, Sink& sink, Settings settings,
+                         const Runtime& runtime, std::stop_token stop)
+    : checkpoint_(checkpoint),
+      worker_(worker),
+      sink_(sink),
+      settings_(std::move(settings)),
+      runtime_(runtime),
+      stop_(std::move(stop)),
+      background_(runtime.threads.concurrency() > 1),
+      state_(checkpoint.state_folder(), checkpoint.epoch(), snapshot_policy(settings_), runtime, background_),
+      retention_(retention_of(settings_)) {
+  const auto inputs = worker_.inputs();
+  const StoredIds ids = bind_layout(
+      {{std::from_range, inputs | std::views::transform(&Relation::description)}, worker_.operators()},
+      checkpoint_);
+  source_ids_ = ids.sources;
+  for (const auto& [input, id] : std::views::zip(inputs, source_ids_)) {
+    sources_.push_back(input->open(checkpoint_.source_folder(id)));
+  }
+  committed_ends_.resize(sources_.size());
+  worker_.attach(state_, ids.first_tables);
+  recover();
+}
+
+Coordinator::~Coordinator() {
+  if (state_.is_snapshot_overdue()) background_.wait();
+  background_.cancel();
+}
+
+void Coordinator::recover() {
+  Instant watermark;
+  std::optional<StateVersion> state;
+  const auto resume_after = [&](BatchId batch, const OffsetEntry& offsets, const CommitEntry& commit) {
+    next_batch_ = batch.next();
+    committed_ends_ = offsets.ends;
+    state = commit.state;
+    previous_watermark_ = offsets.watermark;
+    watermark = std::max(offsets.watermark, commit.next_watermark);
+  };
+  if (const std::optional<BatchId> last = checkpoint_.last_planned()) {
+    const OffsetEntry offsets = read_offsets(*last);
+    for (const char* key : kFrozenSettings) {
+      if (offsets.settings.contains(key)) settings_.set(key, offsets.settings.at(key));
+    }
+    if (const std::optional<CommitEntry> commit = checkpoint_.find_commit(*last)) {
+      resume_after(*last, offsets, *commit);
+    } else if (const std::optional<CommitEntry> adopted = adopt_published(*last)) {
+      resume_after(*last, offsets, *adopted);
+      note_watermark_move(watermark);
+    } else {
+      const BatchId before = last->previous();
+      if (before.value >= 0) resume_after(before, read_offsets(before), checkpoint_.read_commit(before));
+      watermark = offsets.watermark;
+      planned_ = offsets;
+      is_plan_logged_ = true;
+    }
+  }
+  const bool is_max = equals_ignoring_case(settings_.text(kWatermarkPolicy), "max");
+  watermark_ = {worker_.watermark_delays(),
+                is_max ? WatermarkTracker::Policy::kMax : WatermarkTracker::Policy::kMin, watermark};
+  if (state) state_.recover(*state, stop_);
+}
+
+// Commits the attempt that the sink has published. If that changed no state there is nothing to adopt,
+// and the batch runs again, with the sink discarding it.
+std::optional<CommitEntry> Coordinator::adopt_published(BatchId batch) {
+  const std::optional<Epoch> epoch = sink_.published_by(batch);
+  if (!epoch) return std::nullopt;
+  const StateVersion attempt{batch, *epoch};
+  const std::string changelog = checkpoint_.state_folder().changelog_path(attempt);
+  if (!runtime_.storage.stat(changelog)) return std::nullopt;
+  const CommitEntry commit{read_changelog_header(runtime_.storage, changelog).next_watermark, attempt};
+  checkpoint_.write_commit(batch, commit);
+  return commit;
+}
+
+// The log has sources in order of their stored ids, and the rest of this class in the order of the plan.
+OffsetEntry Coordinator::read_offsets(BatchId batch) const {
+  OffsetEntry entry = checkpoint_.read_offsets(batch);
+  if (entry.ends.size() != sources_.size()) {
+    throw damaged_file(fmt::format("{}/offsets/{}", checkpoint_.path(), batch.value),
+                       "it does not have one offset for each source.");
+  }
+  const std::vector<std::optional<Offset>> by_id = entry.ends;
+  for (const auto& [end, id] : std::views::zip(entry.ends, source_ids_)) end = by_id[id];
+  return entry;
+}
+
+void Coordinator::write_offsets() const {
+  OffsetEntry entry = *planned_;
+  for (const auto& [end, id] : std::views::zip(planned_->ends, source_ids_)) entry.ends[id] = end;
+  checkpoint_.write_offsets(next_batch_, entry);
+}
+
+void Coordinator::freeze_available() {
+  for (const auto& source : sources_) source->freeze_available();
+}
+
+bool Coordinator::plan_batch(ReadLimit limit) {
+  trigger_time_ = {};
+  previous_start_ = std::exchange(started_, runtime_.clock.now());
+  if (planned_) return true;
+
+  OffsetEntry entry{watermark_.current(), *started_};
+  for (const auto& [source, start] : std::views::zip(sources_, committed_ends_)) {
+    entry.ends.push_back(source->next_offset(start, limit));
+  }
+  planning_time_ = trigger_time_.elapsed();
+  if (entry.ends == committed_ends_ && !wants_no_data_batch_) return false;
+  for (const char* key : kFrozenSettings) entry.settings[key] = settings_.text(key);
+  planned_ = std::move(entry);
+  is_plan_logged_ = false;
+  return true;
+}
+
+bool Coordinator::has_new_data() const { return planned_ && planned_->ends != committed_ends_; }
+
+bool Coordinator::has_backlog() const { return std::ranges::any_of(sources_, &Source::has_backlog); }
+
+Progress Coordinator::run_batch() {
+  Progress progress;
+  const auto timed = [&](const char* phase, const auto& step) {
+    const Stopwatch stopwatch;
+    step();
+    progress.durations[phase] = stopwatch.elapsed();
+  };
+  progress.durations = {{"getBatch", {}},
+                        {"queryPlanning", {}}};  // a query is planned once, not for each batch
+  timed("walCommit", [&] {
+    if (!is_plan_logged_) write_offsets();
+  });
+  timed("addBatch", [&] { compute_and_publish(progress); });
+  timed("commitOffsets",
+        [&] { checkpoint_.write_commit(next_batch_, {watermark_.current(), state_.head()}); });
+
+  last_operators_ = progress.report.operators;
+  describe_trigger(progress);
+  after_commit();
+  progress.durations["triggerExecution"] = trigger_time_.elapsed();
+  return progress;
+}
+
+void Coordinator::compute_and_publish(Progress& progress) {
+  BatchRequest request{next_batch_, planned_->time, batch_seed(checkpoint_.query_id(), next_batch_),
+                       previous_watermark_, planned_->watermark};
+  for (const auto& [start, end] : std::views::zip(committed_ends_, planned_->ends))
+    request.inputs.push_back({start, end});
+
+  const std::unique_ptr<Writer> writer = sink_.begin(next_batch_);
+  progress.report = worker_.run(request, sources_, *writer, stop_);
+  watermark_.advance(progress.report.event_times);
+
+  runtime_.threads.for_each(state_.has_changes() ? 2 : 1, [&](size_t task, size_t) {
+    if (task == 0) return writer->prepare();
+    const Stopwatch stopwatch;
+    state_.write_changelog(next_batch_, planned_->time, watermark_.current());
+    progress.state_commit_time = stopwatch.elapsed();
+  });
+  throw_if_cancelled(stop_);
+  checkpoint_.check_still_owned();
+  writer->commit();
+}
+
+void Coordinator::after_commit() {
+  const OffsetEntry done = *std::exchange(planned_, std::nullopt);
+  for (const auto& [source, end] : std::views::zip(sources_, committed_ends_)) {
+    if (end) source->committed(*end);
+  }
+  committed_ends_ = done.ends;
+  previous_watermark_ = done.watermark;
+  note_watermark_move(watermark_.current());
+  const BatchId batch = std::exchange(next_batch_, next_batch_.next());
+
+  state_.committed(stop_);
+  if (const std::optional<BatchId> oldest = retention_.committed(batch, runtime_.clock.now()))
+    discard_before_ = oldest;
+  if (discard_before_ && background_.is_idle()) {
+    background_.start("Cleaning up a checkpoint",
+                      [this, oldest = *std::exchange(discard_before_, std::nullopt)](const std::stop_token&) {
+                        checkpoint_.discard_before(oldest);
+                      });
+  }
+}
+
+void Coordinator::note_watermark_move(Instant next) {
+  wants_no_data_batch_ = worker_.would_use(previous_watermark_, next) &&
+                         settings_.boolean("spark.sql.streaming.noDataMicroBatches.enabled");
+}
+
+Progress Coordinator::idle() {
+  Progress progress;
+  progress.report.input_rows.resize(sources_.size());
+  for (const OperatorReport& last : last_operators_) {
+    progress.report.operators.push_back(
+        {.name = last.name, .rows_total = last.rows_total, .memory_bytes = last.memory_bytes});
+  }
+  describe_trigger(progress);
+  progress.durations["triggerExecution"] = trigger_time_.elapsed();
+  return progress;
+}
+
+void Coordinator::describe_trigger(Progress& progress) const {
+  progress.batch = next_batch_;
+  progress.started = *started_;
+  if (previous_start_) progress.since_previous_trigger = *started_ - *previous_start_;
+  progress.durations["latestOffset"] = planning_time_;
+  if (watermark_.has_nodes()) progress.watermark = planned_ ? planned_->watermark : watermark_.current();
+  for (const auto& [source, start, end] :
+       std::views::zip(sources_, committed_ends_, planned_ ? planned_->ends : committed_ends_)) {
+    progress.sources.push_back(
+        {source->description(), {start, end}, source->latest_offset(), source->metrics()});
+  }
+  progress.sink = sink_.description();
+  if (!sink_.reports_rows()) progress.report.output_rows = -1;
+  progress.partitions = settings_.integer(kPartitions);
+}
+
+}  // namespace headrace

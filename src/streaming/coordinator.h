@@ -1,0 +1,86 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <stop_token>
+#include <vector>
+
+#include "common/background_worker.h"
+#include "streaming/batch_worker.h"
+#include "streaming/checkpoint.h"
+#include "streaming/progress.h"
+#include "streaming/retention.h"
+#include "streaming/sink.h"
+#include "streaming/watermark_tracker.h"
+
+namespace headrace {
+
+// Plans and commits the micro-batches of one run, on one thread. A batch goes through these steps:
+//
+//   1. offsets/N fixes its input, its watermark and its time.
+//   2. The worker computes it. The changelog and the sink's data become durable, but nothing refers to them.
+//   3. The sink publishes it.
+//   4. commits/N makes it final, and names its state.
+//
+// After a crash before 3 the batch runs again. After one between 3 and 4, the changelog of the attempt that
+// the sink published is adopted, since running again need not give the same rows.
+class Coordinator {
+ public:
+  // Recovers from the checkpoint.
+  Coordinator(const Checkpoint& checkpoint, BatchWorker& worker, Sink& sink, Settings settings,
+              const Runtime& runtime, std::stop_token stop);
+  ~Coordinator();
+
+  // For availableNow.
+  void freeze_available();
+
+  // Begins a trigger. Returns whether there is a batch to run: an unfinished one, new data, or a watermark
+  // that has moved.
+  bool plan_batch(ReadLimit limit);
+  bool has_new_data() const;
+  bool has_backlog() const;
+  // Ends the trigger, in one of these two ways.
+  Progress run_batch();
+  Progress idle();
+
+ private:
+  void recover();
+  std::optional<CommitEntry> adopt_published(BatchId batch);
+  OffsetEntry read_offsets(BatchId batch) const;
+  void write_offsets() const;
+  void compute_and_publish(Progress& progress);
+  void after_commit();
+  void note_watermark_move(Instant next);
+  void describe_trigger(Progress& progress) const;
+
+  const Checkpoint& checkpoint_;
+  BatchWorker& worker_;
+  Sink& sink_;
+  Settings settings_;
+  const Runtime& runtime_;
+  std::stop_token stop_;
+  std::vector<size_t> source_ids_;
+  std::vector<std::unique_ptr<Source>> sources_;
+  BackgroundWorker background_;
+  StateStore state_;
+  Retention retention_;
+  WatermarkTracker watermark_;
+
+  // Where the last committed batch left off. Offsets are in the order of `sources_`.
+  BatchId next_batch_;
+  std::vector<std::optional<Offset>> committed_ends_;
+  Instant previous_watermark_;
+  bool wants_no_data_batch_ = false;
+  std::optional<BatchId> discard_before_;
+  std::vector<OperatorReport> last_operators_;
+
+  // The trigger under way.
+  std::optional<OffsetEntry> planned_;
+  bool is_plan_logged_ = false;
+  Stopwatch trigger_time_;
+  Micros planning_time_{0};
+  std::optional<Instant> started_;
+  std::optional<Instant> previous_start_;
+};
+
+}  // namespace headrace

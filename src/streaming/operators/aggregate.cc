@@ -1,0 +1,121 @@
+#include <algorithm>
+#include <ranges>
+
+#include "exec/grouping.h"
+#include "streaming/operators/operators.h"
+
+namespace headrace {
+namespace {
+
+// Keyed and windowed aggregation. A group is one row of state, which expires when its window closes.
+class StreamingAggregate final : public StatefulOperator {
+ public:
+  StreamingAggregate(const Plan& plan, OutputMode mode, size_t threads)
+      : StatefulOperator("Streaming" + describe(plan)),
+        grouping_(plan, threads),
+        mode_(mode),
+        evicts_(mode != OutputMode::kComplete &&
+                event_time_position(std::span(plan.output).first(plan.as<plan::Aggregate>()->keys.size()))) {
+    for (size_t shard = 0; shard < grouping_.sharding().count(); ++shard) {
+      late_.emplace_back(grouping_.keys(), grouping_.aggregates().shape());
+    }
+  }
+
+  OperatorLayout layout() const override {
+    std::vector<std::string> key = layout_names(grouping_.keys().types);
+    if (grouping_.window()) {
+      key.back() = "window of " + std::to_string(grouping_.window()->length()) + " microseconds";
+    } else if (grouping_.keys().has_suffix) {
+      key.back() = "event time";
+    }
+    return {"stateStoreSave", std::move(key), grouping_.aggregates().state_names()};
+  }
+
+  std::vector<TableSpec> table_specs() const override {
+    return {{grouping_.keys(), grouping_.aggregates().shape()}};
+  }
+  bool follows_watermark() const override { return mode_ != OutputMode::kComplete; }
+
+  std::optional<std::string> growth_cure() const override {
+    if (evicts_ || grouping_.keys().types.empty()) return std::nullopt;
+    return "group by a window over a column that has a watermark, in append or update mode";
+  }
+
+ private:
+  void update(Execution& execution, const Emit& emit) override {
+    if (grouping_.keys().types.empty()) touch_global_group();
+    grouping_.consume(input(), execution, std::bind_front(&StreamingAggregate::locate, this));
+    for (size_t shard = 0; shard < late_.size(); ++shard) {
+      rows_updated_ += static_cast<int64_t>(table().shard(shard).change_count());
+      rows_dropped_ += static_cast<int64_t>(late_[shard].size());
+      late_[shard].release();
+    }
+    if (mode_ == OutputMode::kAppend) return;
+    if (mode_ == OutputMode::kComplete) table().load_all();
+    for_rows(table(), execution,
+             mode_ == OutputMode::kComplete ? &StateShard::all_rows : &StateShard::changed_rows,
+             [&](size_t shard, std::span<const Row> rows, Lane& lane) {
+               emit_next(emit, grouping_.results(table().shard(shard).table(), rows), lane);
+             });
+  }
+
+  void expire(Execution& execution, const Emit& emit) override {
+    if (!evicts_) return;
+    for_expired(table(), cutoffs().evict, execution,
+                [&](size_t index, std::span<const Row> rows, Lane& lane) {
+                  StateShard& shard = table().shard(index);
+                  if (mode_ == OutputMode::kAppend)
+                    emit_next(emit, grouping_.results(shard.table(), rows), lane);
+                  for (Row row : rows) shard.erase(row);
+                  rows_removed_ += std::ssize(rows);
+                });
+  }
+
+  // A global aggregate emits its row in every batch, with or without input.
+  void touch_global_group() {
+    KeyBatch keys;
+    keys.encode(grouping_.keys(), {}, 1);
+    std::vector<Row> rows;
+    table().shard_of(keys.hash(0).slot).upsert(keys, std::array{0U}, rows);
+  }
+
+  void locate(size_t shard, const KeyBatch& keys, RowIndices which, std::vector<Row>& rows) {
+    const auto is_late = [&](uint32_t position) {
+      return grouping_.closing_time(keys[position]).value_or(kNever) <= cutoffs().late;
+    };
+    if (!evicts_ || std::ranges::none_of(which, is_late)) return locate_on_time(shard, keys, which, rows);
+
+    // Late groups go to a table that lasts for the batch, since Spark counts groups here, not rows.
+    const std::vector<uint32_t> on_time(std::from_range, which | std::views::filter(std::not_fn(is_late)));
+    std::vector<Row> stored;
+    locate_on_time(shard, keys, on_time, stored);
+    rows.clear();
+    auto next = stored.begin();
+    for (const uint32_t position : which) {
+      rows.push_back(is_late(position) ? late_[shard].upsert(keys[position], keys.hash(position)) : *next++);
+    }
+  }
+
+  void locate_on_time(size_t index, const KeyBatch& keys, RowIndices which, std::vector<Row>& rows) {
+    StateShard& shard = table().shard(index);
+    shard.upsert(keys, which, rows);
+    if (!grouping_.keys().has_suffix) return;
+    for (const auto& [position, row] : std::views::zip(which, rows)) {
+      if (shard.expiry(row) == kNever)
+        shard.set_expiry(row, grouping_.closing_time(keys[position]).value_or(kNever));
+    }
+  }
+
+  Grouping grouping_;
+  OutputMode mode_;
+  bool evicts_;
+  std::vector<RowTable> late_;  // by shard
+};
+
+}  // namespace
+
+StatefulOperatorPtr make_streaming_aggregate(const Plan& plan, OutputMode mode, size_t threads) {
+  return std::make_unique<StreamingAggregate>(plan, mode, threads);
+}
+
+}  // namespace headrace

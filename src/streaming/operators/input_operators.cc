@@ -1,0 +1,60 @@
+#include "streaming/operators/input_operators.h"
+
+#include <arrow/array.h>
+
+#include "exec/row_operators.h"
+#include "exec/windows.h"
+
+namespace headrace {
+namespace {
+
+int64_t to_millis(int64_t micros) { return std::chrono::floor<Millis>(Micros(micros)).count(); }
+
+EventTimes summarize(ArrayPtr times) {
+  if (times->null_count() > 0) times = take(times, valid_rows(*times));
+  if (times->length() == 0) return {};
+  int64_t least = INT64_MAX, most = INT64_MIN;
+  __int128 sum = 0;
+  for (const int64_t time : micros_of(*times)) {
+    least = std::min(least, time);
+    most = std::max(most, time);
+    sum += time;
+  }
+  return {times->length(), to_millis(least), to_millis(most), static_cast<double>(sum) / 1000};
+}
+
+}  // namespace
+
+StreamScan::StreamScan(const Plan& plan)
+    : Operator(describe(plan)), request_(plan.as<plan::Scan>()->request) {}
+
+void StreamScan::assign(Source& source, const OffsetRange& range) {
+  splits_ = range.is_empty() ? std::vector<Split>() : source.splits(range.start, *range.end, request_);
+  rows_read_ = 0;
+}
+
+void StreamScan::run(Execution& execution, const Emit& emit) {
+  read_splits(std::exchange(splits_, {}), execution, [&](const Batch& batch, const Lane& lane) {
+    rows_read_ += batch.rows;
+    emit(batch, lane);
+  });
+}
+
+EventTimeObserver::EventTimeObserver(const Plan& plan)
+    : Operator(describe(plan)),
+      position_(position_of(plan.child().output, plan.as<plan::Watermark>()->time)),
+      delay_(plan.as<plan::Watermark>()->delay) {}
+
+void EventTimeObserver::run(Execution& execution, const Emit& emit) {
+  seen_ = {};
+  input().run(execution, [&](const Batch& batch, const Lane& lane) {
+    const EventTimes times = summarize(event_times(batch.columns[position_]));
+    {
+      const std::scoped_lock lock(mutex_);
+      seen_.add(times);
+    }
+    emit(batch, lane);
+  });
+}
+
+}  // namespace headrace

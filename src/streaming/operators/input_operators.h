@@ -1,0 +1,48 @@
+#pragma once
+
+#include <atomic>
+#include <mutex>
+#include <vector>
+
+#include "exec/operator.h"
+#include "plan/plan.h"
+#include "streaming/batch_messages.h"
+
+namespace headrace {
+
+// Reads one batch's splits of a source.
+class StreamScan final : public Operator {
+ public:
+  explicit StreamScan(const Plan& plan);
+
+  // Before each run.
+  void assign(Source& source, const OffsetRange& range);
+  int64_t rows_read() const { return rows_read_; }
+
+  void run(Execution& execution, const Emit& emit) override;
+
+ private:
+  ScanRequest request_;
+  std::vector<Split> splits_;
+  std::atomic<int64_t> rows_read_ = 0;
+};
+
+// A withWatermark: passes rows on, and notes their event times.
+class EventTimeObserver final : public Operator {
+ public:
+  explicit EventTimeObserver(const Plan& plan);
+
+  Millis delay() const { return delay_; }
+  // Of the last run.
+  const EventTimes& seen() const { return seen_; }
+
+  void run(Execution& execution, const Emit& emit) override;
+
+ private:
+  size_t position_;
+  Millis delay_;
+  std::mutex mutex_;
+  EventTimes seen_;  // guarded by mutex_ while it runs
+};
+
+}  // namespace headrace

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "exec/operator.h"
+#include "plan/plan.h"
+#include "state/state_table.h"
+#include "streaming/batch_messages.h"
+#include "streaming/query_layout.h"
+
+namespace headrace {
+
+// An operator that keeps state between micro-batches. It sees rows, watermarks and its own tables, and
+// knows nothing of checkpoints or partitions. It runs in every batch, even one without input.
+class StatefulOperator : public Operator {
+ public:
+  struct TableSpec {
+    KeyLayout keys;
+    StateShape value;
+  };
+  // In microseconds. Rows at or before `late` are dropped, and state at or before `evict` goes.
+  struct Cutoffs {
+    int64_t late = 0;
+    int64_t evict = 0;
+  };
+
+  using Operator::Operator;
+
+  virtual OperatorLayout layout() const = 0;
+  virtual std::vector<TableSpec> table_specs() const = 0;
+  // Whether a new watermark is a reason to run a batch without input, given that its input has one.
+  virtual bool follows_watermark() const = 0;
+  // How far behind its input's watermark its output can be.
+  virtual Millis output_lag() const { return Millis(0); }
+  // If its state only ever grows: what would let it be evicted.
+  virtual std::optional<std::string> growth_cure() const = 0;
+
+  // One table for each of table_specs(), before the first batch.
+  void attach(std::vector<StateTable*> tables) { tables_ = std::move(tables); }
+  void begin_batch(Cutoffs cutoffs);
+  OperatorReport report() const;
+
+  void run(Execution& execution, const Emit& emit) final;
+
+ protected:
+  // Takes in the batch's input, then evicts. Each may emit.
+  virtual void update(Execution& execution, const Emit& emit) = 0;
+  virtual void expire(Execution& execution, const Emit& emit) = 0;
+  // What progress reports as numRowsTotal.
+  virtual int64_t rows_held() const { return table().rows(); }
+
+  StateTable& table(size_t index = 0) const { return *tables_.at(index); }
+  Cutoffs cutoffs() const { return cutoffs_; }
+
+  // Calls visit(shard, rows, lane), for shards in parallel, with parts of the rows that `select` gives.
+  using Select = std::function<std::vector<Row>(StateShard&)>;
+  using Visit = std::function<void(size_t shard, std::span<const Row> rows, Lane& lane)>;
+  static void for_rows(StateTable& table, Execution& execution, const Select& select, const Visit& visit);
+  // The same for the rows that expire at or before `cutoff`.
+  static void for_expired(StateTable& table, int64_t cutoff, Execution& execution, const Visit& visit);
+
+  std::atomic<int64_t> rows_updated_ = 0;
+  std::atomic<int64_t> rows_removed_ = 0;
+  std::atomic<int64_t> rows_dropped_ = 0;
+
+ private:
+  std::vector<StateTable*> tables_;
+  Cutoffs cutoffs_;
+  Micros update_time_{0};
+  Micros removal_time_{0};
+};
+
+using StatefulOperatorPtr = std::unique_ptr<StatefulOperator>;
+
+// The position of the one event-time column, if there is any. Several are an error.
+std::optional<size_t> event_time_position(std::span<const Attribute> columns);
+
+// Removes from `rows` those whose event time is at or before `cutoff`, and returns their number.
+size_t drop_late(std::vector<uint32_t>& rows, const arrow::Array& times, int64_t cutoff);
+
+std::vector<std::string> layout_names(std::span<const DataType> types);
+
+}  // namespace headrace

@@ -1,0 +1,207 @@
+#include <algorithm>
+#include <array>
+#include <ranges>
+
+#include "streaming/operators/join_input.h"
+#include "streaming/operators/operators.h"
+
+namespace headrace {
+namespace {
+
+constexpr std::array kSides = {JoinSide::kLeft, JoinSide::kRight};
+
+// A symmetric hash join. A row probes the other side's state and is then added to its own. All left rows go
+// before all right ones, so a pair that arrives in one batch comes out once.
+class StreamJoin final : public StatefulOperator {
+ public:
+  StreamJoin(const Plan& plan, size_t threads)
+      : StatefulOperator("Streaming" + describe(plan)),
+        type_(plan.as<plan::Join>()->type),
+        inputs_{JoinInput(plan, JoinSide::kLeft), JoinInput(plan, JoinSide::kRight)},
+        rows_(plan, JoinInput::shared_condition(plan)),
+        router_(threads),
+        prepared_(threads) {}
+
+  OperatorLayout layout() const override {
+    std::vector<std::string> value = layout_names(inputs_[0].column_types());
+    value.emplace_back("joined with");
+    value.append_range(layout_names(inputs_[1].column_types()));
+    return {"symmetricHashJoin", layout_names(inputs_[0].key_types()), std::move(value), 2};
+  }
+
+  std::vector<TableSpec> table_specs() const override {
+    return {{inputs_[0].chunk_keys(), JoinBuffer::kShape}, {inputs_[1].chunk_keys(), JoinBuffer::kShape}};
+  }
+
+  bool follows_watermark() const override {
+    return inputs_[0].eviction_offset() || inputs_[1].eviction_offset();
+  }
+
+  Millis output_lag() const override {
+    const Millis none(0);
+    return -std::min(
+        {none, inputs_[0].eviction_offset().value_or(none), inputs_[1].eviction_offset().value_or(none)});
+  }
+
+  std::optional<std::string> growth_cure() const override {
+    if (inputs_[0].eviction_offset() && inputs_[1].eviction_offset()) return std::nullopt;
+    return "give both sides a watermark, and bound the difference of their event times both ways in the "
+           "condition";
+  }
+
+ private:
+  // The rows of one batch that belong to one shard, on their way through the join.
+  struct Arrival {
+    JoinSide side;
+    const Batch& batch;
+    const JoinInput::Prepared& prepared;
+    size_t shard;
+    RowIndices which;
+    std::vector<uint8_t>& matched;  // by row of the batch
+    EvalContext context;
+    std::function<void(const Batch&)> output;
+  };
+
+  const JoinInput& input_of(JoinSide side) const { return inputs_[std::to_underlying(side)]; }
+  StateTable& table_of(JoinSide side) const { return table(std::to_underlying(side)); }
+  JoinBuffer buffer_of(JoinSide side, size_t shard) const {
+    return {table_of(side).shard(shard), input_of(side).chunk_keys(),
+            input_of(side).eviction_offset().has_value()};
+  }
+  bool is_semi() const { return type_ == JoinType::kLeftSemi; }
+  int64_t rows_held() const override { return table(0).counter() + table(1).counter(); }
+
+  void update(Execution& execution, const Emit& emit) override {
+    for (const JoinSide side : kSides) {
+      input(std::to_underlying(side)).run(execution, [&](const Batch& batch, Lane lane) {
+        const EvalContext context = execution.context(lane);
+        JoinInput::Prepared& prepared = prepared_[lane.worker];
+        input_of(side).prepare(batch, context, cutoffs().late, prepared);
+        rows_dropped_ += prepared.late;
+        const auto output = [&](const Batch& joined) {
+          if (execution.wants_more()) emit_next(emit, joined, lane);
+        };
+        if (preserves(type_, side) && !prepared.rejected.empty())
+          output(rows_.pad(side, take(batch, prepared.rejected)));
+        std::vector<uint8_t> matched(batch.rows);
+        router_.route(prepared.keys, prepared.accepted, lane.worker, [&](size_t shard, RowIndices which) {
+          const Arrival arrival{side, batch, prepared, shard, which, matched, context, output};
+          probe(arrival);
+          keep(arrival);
+        });
+      });
+    }
+  }
+
+  void probe(const Arrival& arrival) const {
+    const JoinSide other = opposite(arrival.side);
+    JoinBuffer partners = buffer_of(other, arrival.shard);
+    std::vector<Row> firsts;
+    table_of(other).shard(arrival.shard).find(arrival.prepared.keys, arrival.which, firsts);
+
+    std::vector<uint32_t> rows;
+    std::vector<JoinBuffer::Entry> candidates;
+    const auto try_candidates = [&] {
+      for_each_chunk(std::span(candidates), [&](std::span<const JoinBuffer::Entry> part) {
+        join_pairs(arrival, RowIndices(rows).subspan(part.data() - candidates.data(), part.size()), part,
+                   partners);
+      });
+      rows.clear();
+      candidates.clear();
+    };
+    for (const auto& [row, first] : std::views::zip(arrival.which, firsts)) {
+      if (first == nullptr || arrival.prepared.can_match[row] == 0) continue;
+      partners.find(first, input_of(arrival.side).partner_times(arrival.prepared.times[row]), candidates);
+      rows.resize(candidates.size(), row);
+      if (std::ssize(candidates) >= kBatchRows) try_candidates();
+    }
+    try_candidates();
+  }
+
+  // Tests row rows[i] of the arrival against kept[i], and emits what matches.
+  void join_pairs(const Arrival& arrival, RowIndices rows, std::span<const JoinBuffer::Entry> kept,
+                  JoinBuffer& partners) const {
+    const JoinSide other = opposite(arrival.side);
+    std::vector<std::string_view> values(std::from_range,
+                                         kept | std::views::transform(&JoinBuffer::Entry::values));
+    const Batch arrived = take(arrival.batch, rows), decoded = input_of(other).decode(values);
+    const Batch pairs = JoinRows::pair(arrival.side, arrived, decoded);
+
+    const bool left_arrived = arrival.side == JoinSide::kLeft;
+    const bool marks_partners = preserves(type_, other) || (is_semi() && !left_arrived);
+    std::vector<uint32_t> emitted;
+    for (const uint32_t pair : rows_.matches(pairs, arrival.context)) {
+      const bool left_had_matched =
+          left_arrived ? arrival.matched[rows[pair]] != 0 : *kept[pair].matched != 0;
+      if (!is_semi() || !left_had_matched) emitted.push_back(pair);
+      arrival.matched[rows[pair]] = 1;
+      if (marks_partners) partners.mark_matched(kept[pair]);
+    }
+    const Batch& result = !is_semi() ? pairs : left_arrived ? arrived : decoded;
+    arrival.output(std::ssize(emitted) == result.rows ? result : take(result, emitted));
+  }
+
+  void keep(const Arrival& arrival) {
+    std::vector<uint32_t> kept(std::from_range, arrival.which);
+    if (is_semi() && arrival.side == JoinSide::kLeft) {
+      std::erase_if(kept, [&](uint32_t row) { return arrival.matched[row] != 0; });
+    }
+    std::vector<Row> firsts;
+    table_of(arrival.side).shard(arrival.shard).upsert(arrival.prepared.keys, kept, firsts);
+    JoinBuffer buffer = buffer_of(arrival.side, arrival.shard);
+    for (const auto& [row, first] : std::views::zip(kept, firsts)) {
+      buffer.add(first, arrival.prepared.times[row], arrival.matched[row] != 0, arrival.prepared.values[row]);
+    }
+    table_of(arrival.side).add_to_counter(std::ssize(kept));
+    rows_updated_ += std::ssize(kept);
+  }
+
+  void expire(Execution& execution, const Emit& emit) override {
+    for (const JoinSide side : kSides) {
+      const std::optional<Millis> offset = input_of(side).eviction_offset();
+      if (!offset) continue;
+      const int64_t cutoff = cutoffs().evict + Micros(*offset).count();
+      for_expired(table_of(side), cutoff, execution,
+                  [&](size_t shard, std::span<const Row> chunks, Lane& lane) {
+                    emit_next(emit, evict(side, shard, chunks, cutoff), lane);
+                  });
+    }
+  }
+
+  // Returns the evicted rows that an outer join must still emit.
+  Batch evict(JoinSide side, size_t shard, std::span<const Row> chunks, int64_t cutoff) {
+    JoinBuffer buffer = buffer_of(side, shard);
+    const bool is_preserved = preserves(type_, side);
+    EncodedRows unmatched;
+    int64_t removed = 0;
+    const std::function note = [&](bool matched, std::string_view values) {
+      ++removed;
+      if (is_preserved && !matched) unmatched.append(values);
+    };
+    for (Row chunk : chunks) buffer.evict(chunk, cutoff, note);
+    table_of(side).add_to_counter(-removed);
+    rows_removed_ += removed;
+
+    std::vector<std::string_view> values(unmatched.size());
+    for (size_t i = 0; i < values.size(); ++i) values[i] = unmatched[i];
+    return values.empty() ? Batch{} : rows_.pad(side, input_of(side).decode(values));
+  }
+
+  JoinType type_;
+  std::array<JoinInput, 2> inputs_;
+  JoinRows rows_;
+  ShardRouter router_;
+  std::vector<JoinInput::Prepared> prepared_;  // by worker
+};
+
+}  // namespace
+
+StatefulOperatorPtr make_stream_join(const Plan& plan, size_t threads) {
+  if (plan.as<plan::Join>()->equalities.empty()) {
+    throw analysis_error("_LEGACY_ERROR_TEMP_1181",
+                         "Stream-stream join without equality predicate is not supported.");
+  }
+  return std::make_unique<StreamJoin>(plan, threads);
+}
+
+}  // namespace headrace

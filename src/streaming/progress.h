@@ -1,0 +1,42 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "streaming/batch_messages.h"
+
+namespace headrace {
+
+struct QueryIdentity {
+  std::string id;
+  std::string run_id;
+  std::optional<std::string> name;
+};
+
+// What one trigger did.
+struct Progress {
+  struct SourceProgress {
+    std::string description;
+    OffsetRange range;
+    std::optional<Offset> latest;
+    std::map<std::string, std::string> metrics;
+  };
+
+  BatchId batch;  // of an idle trigger, the one that has yet to run
+  Instant started;
+  std::optional<Millis> since_previous_trigger;
+  std::map<std::string, Micros> durations;  // by Spark's names for the phases
+  std::optional<Instant> watermark;
+  std::vector<SourceProgress> sources;
+  std::string sink;
+  BatchReport report;
+  Micros state_commit_time{0};
+  int64_t partitions = 0;
+};
+
+// As Spark's StreamingQueryProgress.json has it.
+std::string progress_json(const QueryIdentity& query, const Progress& progress);
+
+}  // namespace headrace

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "state/state_version.h"
+#include "streaming/checkpoint.h"
+
+namespace headrace {
+
+// What a stateful operator stores. A restart finds its state by this, not by its place in the plan.
+struct OperatorLayout {
+  std::string name;                // Spark's, such as stateStoreSave
+  std::vector<std::string> key;    // types
+  std::vector<std::string> value;  // aggregates' state names, or types
+  size_t tables = 1;
+
+  bool operator==(const OperatorLayout&) const = default;
+};
+
+// A type as layouts name it: without its fields' names, which a restart may change.
+std::string layout_name(const DataType& type);
+
+// The parts of a query that have something in its checkpoint, in the order of its plan.
+struct QueryLayout {
+  std::vector<std::string> sources;  // descriptions
+  std::vector<OperatorLayout> operators;
+};
+
+struct StoredIds {
+  std::vector<size_t> sources;
+  std::vector<TableId> first_tables;  // of each operator; its other tables follow
+};
+
+// Matches a query with the layout in its checkpoint, or stores its own if no batch has been planned.
+// Throws, saying what changed, unless every source and operator has its counterpart.
+StoredIds bind_layout(const QueryLayout& query, const Checkpoint& checkpoint);
+
+}  // namespace headrace

@@ -1,0 +1,138 @@
+#include "streaming/streaming_planner.h"
+
+#include <algorithm>
+#include <map>
+
+#include "exec/grouping.h"
+#include "exec/hash_join.h"
+#include "exec/physical_planner.h"
+#include "exec/session_grouping.h"
+#include "plan/versioned_table.h"
+#include "streaming/operators/operators.h"
+
+namespace headrace {
+namespace {
+
+// Calls visit() on every node, from the root down.
+void for_each_node(const Plan& plan, const std::function<void(const Plan&)>& visit) {
+  visit(plan);
+  for (const PlanPtr& child : plan.children) for_each_node(*child, visit);
+}
+
+// Tells whether a static plan may give other rows than when it was last asked.
+std::function<bool()> watch_for_changes(const Plan& plan) {
+  std::vector<std::shared_ptr<const VersionedTable>> tables;
+  bool is_volatile = false;
+  for_each_node(plan, [&](const Plan& node) {
+    if (const auto* scan = node.as<plan::Scan>()) {
+      if (auto table = std::dynamic_pointer_cast<const VersionedTable>(scan->relation))
+        tables.push_back(table);
+    }
+    map_expressions(node.node, [&](const ExprPtr& expression) {
+      is_volatile |= contains(*expression, [](const Expr& part) {
+        const auto* call = part.as<expr::Call>();
+        return call != nullptr && call->function->volatility != Volatility::kImmutable;
+      });
+      return expression;
+    });
+  });
+  return [tables, is_volatile, seen = std::vector<int64_t>()] mutable {
+    std::vector<int64_t> versions;
+    versions.reserve(tables.size());
+    for (const auto& table : tables) versions.push_back(table->version());
+    return std::exchange(seen, versions) != versions || is_volatile;
+  };
+}
+
+class StreamingPlanner final : public PhysicalPlanner {
+ public:
+  StreamingPlanner(OutputMode mode, size_t threads, CompiledStream& stream)
+      : PhysicalPlanner(threads), mode_(mode), stream_(stream) {}
+
+  OperatorPtr build(const Plan& plan) override {
+    if (!is_streaming(plan)) return PhysicalPlanner::build(plan);
+    if (plan.as<plan::Scan>() != nullptr) return build_scan(plan);
+    if (plan.as<plan::Watermark>() != nullptr) return build_watermark(plan);
+    if (plan.as<plan::Aggregate>() != nullptr) {
+      return SessionGrouping::applies_to(plan)
+                 ? build_stateful(make_streaming_sessions(plan, mode_, threads()), plan, {&plan.child()})
+                 : build_stateful(make_streaming_aggregate(plan, mode_, threads()), plan,
+                                  {&Grouping::input_of(plan)});
+    }
+    if (plan.as<plan::Deduplicate>() != nullptr) {
+      return build_stateful(make_streaming_deduplicate(plan, threads()), plan, {&plan.child()});
+    }
+    if (plan.as<plan::Limit>() != nullptr && mode_ == OutputMode::kAppend) {
+      return build_stateful(make_streaming_limit(plan), plan, {&plan.child()});
+    }
+    if (plan.as<plan::Join>() != nullptr) return build_join(plan);
+    return PhysicalPlanner::build(plan);
+  }
+
+ private:
+  OperatorPtr build_scan(const Plan& plan) {
+    auto table = std::dynamic_pointer_cast<const StreamTable>(plan.as<plan::Scan>()->relation);
+    auto input = std::ranges::find(stream_.inputs, table, &CompiledStream::Input::table);
+    if (input == stream_.inputs.end()) input = stream_.inputs.insert(input, {std::move(table)});
+    auto scan = std::make_unique<StreamScan>(plan);
+    input->scans.push_back(scan.get());
+    return scan;
+  }
+
+  OperatorPtr build_watermark(const Plan& plan) {
+    auto observer = std::make_unique<EventTimeObserver>(plan);
+    stream_.observers.push_back(observer.get());
+    OperatorPtr built = with_children(std::move(observer), plan);
+    if (input_lag(plan)) {
+      throw analysis_error(
+          "_LEGACY_ERROR_TEMP_3076",
+          "Redefining watermark is disallowed: a stream may pass through only one withWatermark.");
+    }
+    return built;
+  }
+
+  OperatorPtr build_join(const Plan& plan) {
+    const Plan &left = *plan.children[0], &right = *plan.children[1];
+    if (is_streaming(left) && is_streaming(right)) {
+      return build_stateful(make_stream_join(plan, threads()), plan, {&left, &right});
+    }
+    const JoinSide fixed = is_streaming(left) ? JoinSide::kRight : JoinSide::kLeft;
+    return with_children(make_hash_join(plan, fixed, watch_for_changes(is_streaming(left) ? right : left)),
+                         plan);
+  }
+
+  OperatorPtr build_stateful(StatefulOperatorPtr op, const Plan& plan,
+                             const std::vector<const Plan*>& inputs) {
+    const size_t position = stream_.stateful.size();
+    stream_.stateful.push_back({op.get()});
+    for (const Plan* input : inputs) op->add_input(build(*input));
+    stream_.stateful[position].lag = input_lag(plan);
+    added_lags_[&plan] = op->output_lag();
+    return op;
+  }
+
+  // Every withWatermark hands on the query's watermark, and a node goes by the slowest input that has one.
+  std::optional<Millis> input_lag(const Plan& plan) {
+    std::optional<Millis> slowest;
+    for (const PlanPtr& child : plan.children) {
+      if (!is_streaming(*child)) continue;
+      std::optional<Millis> lag = child->as<plan::Watermark>() != nullptr ? Millis(0) : input_lag(*child);
+      if (lag) slowest = std::max(slowest.value_or(Millis(0)), *lag + added_lags_[child.get()]);
+    }
+    return slowest;
+  }
+
+  OutputMode mode_;
+  CompiledStream& stream_;
+  std::map<const Plan*, Millis> added_lags_;
+};
+
+}  // namespace
+
+CompiledStream compile_stream(const Plan& optimized, OutputMode mode, size_t threads) {
+  CompiledStream stream;
+  stream.root = StreamingPlanner(mode, threads, stream).build(optimized);
+  return stream;
+}
+
+}  // namespace headrace

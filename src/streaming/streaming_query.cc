@@ -1,0 +1,262 @@
+#include "streaming/streaming_query.h"
+
+#include <condition_variable>
+#include <deque>
+#include <mutex>
+#include <thread>
+
+#include <fmt/format.h>
+
+#include "analyzer/streaming_checks.h"
+#include "common/cancellation.h"
+#include "common/log.h"
+#include "common/text.h"
+#include "optimizer/optimizer.h"
+#include "streaming/coordinator.h"
+
+namespace headrace {
+namespace {
+
+Error stream_failed(const QueryIdentity& query, const Error& cause) {
+  return {ErrorKind::kStreamingQuery,
+          "STREAM_FAILED",
+          fmt::format("Query [id = {}, runId = {}] terminated with exception: {}", query.id, query.run_id,
+                      cause.what()),
+          {{"id", query.id}, {"runId", query.run_id}, {"message", cause.what()}}};
+}
+
+}  // namespace
+
+// The query's thread, which fires triggers, and what other threads may see of it.
+class StreamingQuery::Run {
+ public:
+  Run(StreamSpec spec, const Runtime& runtime) : spec_(std::move(spec)), runtime_(runtime) {
+    check_streaming_plan(*spec_.plan, spec_.mode, spec_.settings);
+    optimized_ = optimize(spec_.plan, spec_.settings);
+    checkpoint_.emplace(runtime_.storage, spec_.checkpoint);
+    identity_ = {checkpoint_->query_id(), random_uuid(), spec_.name};
+    sink_ = spec_.sink({identity_.id, checkpoint_->epoch(), stop_.get_token()});
+    thread_ = std::jthread([this] { run_to_end(); });
+  }
+
+  ~Run() { stop(); }
+
+ private:
+  friend class StreamingQuery;
+
+  void stop() {
+    stop_.request_stop();
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [this] { return has_ended_; });
+  }
+
+  void run_to_end() {
+    std::optional<Error> error;
+    try {
+      fire_triggers();
+    } catch (...) {
+      const Error cause = current_error();
+      if (!stop_.stop_requested() || cause.condition() != "OPERATION_CANCELED")
+        error = stream_failed(identity_, cause);
+    }
+    if (error) log(LogLevel::kError, error->what());
+    release_checkpoint(!error);
+    publish([&] {
+      is_active_ = false;
+      error_ = error;
+      status_ = {error ? "Terminated with exception: " + error->parameters().at("message") : "Stopped"};
+    });
+    if (spec_.on_termination) spec_.on_termination(error);
+    publish([&] { has_ended_ = true; });
+  }
+
+  void release_checkpoint(bool succeeded) {
+    sink_.reset();
+    checkpoint_.reset();
+    try {
+      if (succeeded && spec_.checkpoint_is_temporary) runtime_.storage.remove(spec_.checkpoint);
+    } catch (const Error& error) {
+      log(LogLevel::kWarning, error.what());
+    }
+  }
+
+  void fire_triggers() {
+    BatchWorker worker(*optimized_, spec_.mode, runtime_);
+    publish([&] { physical_plan_ = worker.explain(); });
+    for (const std::string& warning : worker.growth_warnings()) {
+      log(LogLevel::kWarning, fmt::format("In query {}, {}", identity_.name.value_or(identity_.id), warning));
+    }
+    Coordinator coordinator(*checkpoint_, worker, *sink_, spec_.settings, runtime_, stop_.get_token());
+
+    const Trigger::Kind kind = spec_.trigger.kind;
+    if (kind == Trigger::Kind::kAvailableNow) coordinator.freeze_available();
+    while (!stop_.stop_requested()) {
+      const Instant started = runtime_.clock.now();
+      const bool ran =
+          fire(coordinator, kind == Trigger::Kind::kOnce ? ReadLimit::kEverything : ReadLimit::kPerTrigger);
+      if (kind == Trigger::Kind::kOnce || (kind == Trigger::Kind::kAvailableNow && !ran)) return;
+      if (kind == Trigger::Kind::kProcessingTime) await_next_trigger(started, ran, coordinator.has_backlog());
+    }
+  }
+
+  // Returns whether it ran a batch.
+  bool fire(Coordinator& coordinator, ReadLimit limit) {
+    publish([&] {
+      ++triggers_begun_;
+      status_ = {"Getting offsets from sources", status_.is_data_available, true};
+    });
+    const bool has_batch = coordinator.plan_batch(limit);
+    const bool has_data = coordinator.has_new_data();
+    std::optional<Progress> progress;
+    if (has_batch) {
+      publish([&] {
+        status_ = {has_data ? "Processing new data" : "No new data but cleaning up state", has_data, true};
+      });
+      progress = coordinator.run_batch();
+    } else if (!last_report_ || runtime_.clock.now() - *last_report_ >= idle_report_interval_) {
+      progress = coordinator.idle();
+    }
+    std::optional<std::string> report;
+    if (progress) {
+      report = progress_json(identity_, *progress);
+      last_report_ = runtime_.clock.now();
+    }
+    publish([&] {
+      if (report) progress_.push_back(*std::move(report));
+      if (std::ssize(progress_) > progress_limit_) progress_.pop_front();
+      if (!has_batch) last_idle_trigger_ = triggers_begun_;
+      status_ = {has_batch || spec_.trigger.interval > Millis(0) ? "Waiting for next trigger"
+                                                                 : "Waiting for data to arrive",
+                 has_data, false};
+    });
+    return has_batch;
+  }
+
+  // The default trigger does not run as fast as it could once it has caught up, or a quiet stream would fill
+  // its table with tiny commits. It does while someone waits in process_all_available().
+  void await_next_trigger(Instant started, bool ran, bool has_backlog) {
+    if (const Millis interval = spec_.trigger.interval; interval > Millis(0)) {
+      return runtime_.clock.sleep_until(started + interval - started.time_since_epoch() % interval,
+                                        stop_.get_token());
+    }
+    if (ran && has_backlog) return;
+    std::stop_source pause;
+    {
+      const std::scoped_lock lock(mutex_);
+      if (awaited_trigger_ > last_idle_trigger_) return;
+      pause_ = pause;
+    }
+    const std::stop_callback wake(stop_.get_token(), [&] { pause.request_stop(); });
+    const char* setting =
+        ran ? "spark.headrace.streaming.minBatchInterval" : "spark.sql.streaming.pollingDelay";
+    runtime_.clock.sleep_until((ran ? started : runtime_.clock.now()) + spec_.settings.duration(setting),
+                               pause.get_token());
+  }
+
+  template <class Change>
+  void publish(const Change& change) {
+    const std::scoped_lock lock(mutex_);
+    change();
+    changed_.notify_all();
+  }
+
+  const StreamSpec spec_;
+  const Runtime runtime_;
+  const int64_t progress_limit_ = spec_.settings.integer("spark.sql.streaming.numRecentProgressUpdates");
+  const Millis idle_report_interval_ =
+      spec_.settings.duration("spark.sql.streaming.noDataProgressEventInterval");
+  PlanPtr optimized_;
+  QueryIdentity identity_;
+  std::stop_source stop_;
+
+  // The query's thread has these to itself.
+  std::optional<Checkpoint> checkpoint_;
+  std::unique_ptr<Sink> sink_;
+  std::optional<Instant> last_report_;
+
+  mutable std::mutex mutex_;  // guards what follows
+  std::condition_variable_any changed_;
+  bool is_active_ = true;
+  bool has_ended_ = false;
+  std::optional<Error> error_;
+  StreamStatus status_{"Initializing sources"};
+  std::deque<std::string> progress_;
+  std::string physical_plan_;
+  int64_t triggers_begun_ = 0;
+  int64_t last_idle_trigger_ = 0;
+  int64_t awaited_trigger_ = 0;  // process_all_available() returns once this one, or a later one, is idle
+  std::stop_source pause_{std::nostopstate};
+
+  std::jthread thread_;
+};
+
+StreamingQuery::StreamingQuery(StreamSpec spec, const Runtime& runtime)
+    : run_(std::make_unique<Run>(std::move(spec), runtime)) {}
+
+StreamingQuery::~StreamingQuery() = default;
+
+const std::string& StreamingQuery::id() const { return run_->identity_.id; }
+const std::string& StreamingQuery::run_id() const { return run_->identity_.run_id; }
+const std::optional<std::string>& StreamingQuery::name() const { return run_->identity_.name; }
+
+bool StreamingQuery::is_active() const {
+  const std::scoped_lock lock(run_->mutex_);
+  return run_->is_active_;
+}
+
+StreamStatus StreamingQuery::status() const {
+  const std::scoped_lock lock(run_->mutex_);
+  return run_->status_;
+}
+
+std::vector<std::string> StreamingQuery::recent_progress() const {
+  const std::scoped_lock lock(run_->mutex_);
+  return {std::from_range, run_->progress_};
+}
+
+std::optional<std::string> StreamingQuery::last_progress() const {
+  const std::scoped_lock lock(run_->mutex_);
+  return run_->progress_.empty() ? std::nullopt : std::optional(run_->progress_.back());
+}
+
+std::optional<Error> StreamingQuery::error() const {
+  const std::scoped_lock lock(run_->mutex_);
+  return run_->error_;
+}
+
+std::string StreamingQuery::explain(bool extended) const {
+  const std::scoped_lock lock(run_->mutex_);
+  if (run_->physical_plan_.empty()) return "No physical plan. Waiting for data.";
+  const std::string physical = "== Physical Plan ==\n" + run_->physical_plan_;
+  if (!extended) return physical;
+  return fmt::format("== Analyzed Logical Plan ==\n{}\n== Optimized Logical Plan ==\n{}\n{}",
+                     to_string(*run_->spec_.plan), to_string(*run_->optimized_), physical);
+}
+
+void StreamingQuery::stop() { run_->stop(); }
+
+void StreamingQuery::process_all_available(const std::stop_token& cancel) {
+  Run& run = *run_;
+  std::unique_lock lock(run.mutex_);
+  const int64_t awaited = run.awaited_trigger_ = run.triggers_begun_ + 1;
+  run.pause_.request_stop();
+  if (!run.changed_.wait(lock, cancel, [&] { return run.has_ended_ || run.last_idle_trigger_ >= awaited; })) {
+    throw_if_cancelled(cancel);
+  }
+  if (run.error_) throw Error(*run.error_);
+}
+
+bool StreamingQuery::await_termination(std::optional<Millis> timeout, const std::stop_token& cancel) {
+  Run& run = *run_;
+  std::unique_lock lock(run.mutex_);
+  const auto has_ended = [&] { return run.has_ended_; };
+  constexpr Millis kLongest = std::chrono::years(100);  // more would overflow the clock's nanoseconds
+  if (!run.changed_.wait_for(lock, cancel, std::min(timeout.value_or(kLongest), kLongest), has_ended)) {
+    throw_if_cancelled(cancel);
+    return false;
+  }
+  if (run.error_) throw Error(*run.error_);
+  return true;
+}
+
+}  // namespace headrace

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "streaming/batch_messages.h"
+
+namespace headrace {
+
+// Makes the query's one watermark from those of its withWatermark nodes. Only the result is checkpointed:
+// as in Spark, each node starts again from zero in every run.
+class WatermarkTracker {
+ public:
+  enum class Policy { kMin, kMax };
+
+  WatermarkTracker() = default;
+  WatermarkTracker(std::vector<Millis> delays, Policy policy, Instant start)
+      : delays_(std::move(delays)), nodes_(delays_.size()), policy_(policy), current_(start) {}
+
+  bool has_nodes() const { return !nodes_.empty(); }
+  Instant current() const { return current_; }
+  // Takes in what each node saw in a batch. The watermark never falls.
+  void advance(std::span<const EventTimes> seen);
+
+ private:
+  std::vector<Millis> delays_;
+  std::vector<Instant> nodes_;
+  Policy policy_ = Policy::kMin;
+  Instant current_;
+};
+
+}  // namespace headrace
