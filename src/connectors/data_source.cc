@@ -10,8 +10,10 @@
 #include "connectors/files.h"
 #include "connectors/rate_source.h"
 #include "delta/delta.h"
+#include "formats/csv.h"
 #include "formats/discarding_writer.h"
 #include "formats/parquet.h"
+#include "formats/text.h"
 #include "storage/path.h"
 
 namespace headrace {
@@ -31,24 +33,12 @@ bool is_format(const DataSource& source, std::string_view name) {
 std::shared_ptr<const FileFormat> file_format(const DataSource& source, const Settings& settings,
                                               std::string_view use) {
   if (is_format(source, "parquet")) return make_parquet_format(source.options, settings);
+  if (is_format(source, "csv")) return make_csv_format(source.options, settings);
+  if (is_format(source, "text")) return make_text_format(source.options);
 
-  constexpr std::array<std::string_view, 17> kKnownToSpark = {"avro",
-                                                              "binaryfile",
-                                                              "cloudfiles",
-                                                              "console",
-                                                              "csv",
-                                                              "jdbc",
-                                                              "json",
-                                                              "kafka",
-                                                              "memory",
-                                                              "noop",
-                                                              "orc",
-                                                              "rate",
-                                                              "rate-micro-batch",
-                                                              "socket",
-                                                              "statestore",
-                                                              "text",
-                                                              "xml"};
+  constexpr std::array<std::string_view, 15> kKnownToSpark = {
+      "avro", "binaryfile", "cloudfiles", "console",          "jdbc",   "json",       "kafka", "memory",
+      "noop", "orc",        "rate",       "rate-micro-batch", "socket", "statestore", "xml"};
   if (std::ranges::contains(kKnownToSpark, to_lower(source.format))) {
     throw unsupported(fmt::format("The data source \"{}\" for {}", source.format, use));
   }

@@ -1,0 +1,213 @@
+#include "formats/csv.h"
+
+#include <algorithm>
+
+#include <arrow/api.h>
+#include <fmt/format.h>
+
+#include "common/text.h"
+#include "formats/csv_tokenizer.h"
+#include "formats/csv_values.h"
+#include "formats/malformed_records.h"
+
+namespace headrace {
+namespace {
+
+using Texts = std::vector<std::optional<std::string_view>>;
+
+// One field of each record, with the options' spellings of null and of the empty string applied.
+Texts column_texts(const CsvRecords& records, size_t position, const CsvOptions& options) {
+  Texts texts(records.size());
+  for (size_t record = 0; record < records.size(); ++record) {
+    auto& text = texts[record] = records.field(record, position);
+    if (text == "") text = options.empty_value;
+    if (text == options.null_value) text.reset();
+  }
+  return texts;
+}
+
+// Narrows down the type of one column.
+class TypeGuess {
+ public:
+  explicit TypeGuess(const CsvOptions& options) : options_(&options) {}
+
+  void observe(const Texts& texts) {
+    int64_t nulls = 0;
+    for (const auto& text : texts) {
+      if (!text) {
+        ++nulls;
+        continue;
+      }
+      has_values_ = true;
+      digits_ = std::max<int64_t>(digits_,
+                                  std::ranges::count_if(*text, [](char c) { return c >= '0' && c <= '9'; }));
+      // Parsing alone would cut a time down to its day, and round a fraction.
+      if (!options_->prefers_dates ||
+          (!options_->date_pattern && text->size() != std::string_view("2024-01-31").size()))
+        rule_out(TypeId::kDate);
+      if (text->find_first_not_of("+-0123456789") != std::string_view::npos) rule_out(TypeId::kDecimal);
+    }
+    std::erase_if(candidates_, [&](const DataType& type) {
+      return make_csv_parser(type, *options_)(texts)->null_count() > nulls;
+    });
+  }
+
+  DataType type() const {
+    if (!has_values_ || candidates_.empty()) return TypeId::kString;
+    if (!candidates_.front().is(TypeId::kDecimal)) return candidates_.front();
+    return DataType::decimal(static_cast<int>(std::min<int64_t>(digits_, DataType::kMaxPrecision)), 0);
+  }
+
+ private:
+  void rule_out(TypeId id) {
+    std::erase_if(candidates_, [&](const DataType& type) { return type.is(id); });
+  }
+
+  const CsvOptions* options_;
+  std::vector<DataType> candidates_ = {
+      TypeId::kInt,    TypeId::kLong, DataType::decimal(DataType::kMaxPrecision, 0),
+      TypeId::kDouble, TypeId::kDate, TypeId::kTimestamp,
+      TypeId::kBoolean};
+  bool has_values_ = false;
+  int64_t digits_ = 0;
+};
+
+// Strings, named by the header. A missing or repeated name gets its position.
+Schema columns_of(const CsvRecords& first, const CsvOptions& options) {
+  std::vector<std::string> names;
+  for (size_t i = 0; i < first.field_count(0); ++i) {
+    names.push_back(options.has_header ? to_utf8(first.field(0, i).value_or(""), Charset::kUtf8) : "");
+  }
+  Schema schema;
+  for (size_t i = 0; i < names.size(); ++i) {
+    std::string name = names[i];
+    if (name.empty() || name == options.null_value) {
+      name = fmt::format("_c{}", i);
+    } else if (std::ranges::count_if(
+                   names, [&](const std::string& other) { return equals_ignoring_case(other, name); }) > 1) {
+      name += std::to_string(i);
+    }
+    schema.push_back({name, TypeId::kString});
+  }
+  return schema;
+}
+
+// What the splits of one scan share. The parsers refer to its options.
+struct CsvScan {
+  CsvScan(CsvOptions csv, MalformedRecordPolicy malformed, const Schema& schema, const ScanRequest& wanted)
+      : options(std::move(csv)), policy(std::move(malformed)), request(schema, wanted, policy) {
+    for (const Field& column : request.columns) parsers.push_back(make_csv_parser(column.type, options));
+  }
+  CsvScan(const CsvScan&) = delete;
+  CsvScan& operator=(const CsvScan&) = delete;
+
+  void skip_header(CsvTokenizer& tokenizer) const {
+    const CsvRecords& header = tokenizer.next(1);
+    if (!options.checks_header || header.size() == 0) return;
+    const Schema found = columns_of(header, options);
+    if (std::ranges::equal(found, request.fields, equals_ignoring_case, &Field::name, &Field::name)) return;
+    throw failed_read("NO_HINT", tokenizer.range().path,
+                      fmt::format("CSV header does not conform to the schema. Header: {}. Schema: {}.",
+                                  fmt::join(found | std::views::transform(&Field::name), ", "),
+                                  fmt::join(request.fields | std::views::transform(&Field::name), ", ")));
+  }
+
+  Batch parse(const CsvRecords& records, const std::string& path) const {
+    Batch batch{.rows = static_cast<int64_t>(records.size())};
+    std::vector<bool> is_malformed(records.size());
+    for (size_t i = 0; i < parsers.size(); ++i) {
+      const Texts texts = column_texts(records, request.positions[i], options);
+      const ArrayPtr& column = batch.columns.emplace_back(parsers[i](texts));
+      for (int64_t row = 0; column->null_count() > 0 && row < batch.rows; ++row) {
+        if (texts[row] && column->IsNull(row)) is_malformed[row] = true;
+      }
+    }
+    // As in Spark, only a scan of every column notices a wrong number of fields.
+    const bool counts_fields = request.columns.size() == request.fields.size();
+    std::vector<MalformedRow> malformed;
+    for (uint32_t row = 0; row < batch.rows; ++row) {
+      if (is_malformed[row] || (counts_fields && records.field_count(row) != request.fields.size())) {
+        malformed.push_back({row, records.text(row)});
+      }
+    }
+    return policy.apply(std::move(batch), malformed, request.corrupt_column, path);
+  }
+
+  CsvOptions options;
+  MalformedRecordPolicy policy;
+  ParseRequest request;
+  std::vector<CsvParser> parsers;
+};
+
+BatchReader read_rows(const std::shared_ptr<const CsvScan>& scan, LineReader lines) {
+  // The tokenizer points into its own buffer, so it must not move.
+  auto tokenizer = std::make_unique<CsvTokenizer>(std::move(lines), scan->options);
+  if (scan->options.has_header && tokenizer->range().start == 0) scan->skip_header(*tokenizer);
+  return [scan, tokenizer = std::move(tokenizer)]() -> std::optional<Batch> {
+    while (true) {
+      const CsvRecords& records = tokenizer->next(kBatchRows);
+      if (records.size() == 0) return std::nullopt;
+      if (Batch batch = scan->parse(records, tokenizer->range().path); batch.rows > 0) return batch;
+    }
+  };
+}
+
+class CsvFormat final : public FileFormat {
+ public:
+  CsvFormat(const Options& options, const Settings& settings)
+      : options_(options),
+        settings_(settings),
+        csv_(options, settings, false),
+        lines_(options, csv_.is_multi_line),
+        policy_(options, settings) {}
+
+  std::string name() const override { return "CSV"; }
+
+  std::optional<Schema> infer_schema(Storage& storage, std::span<const FileInfo> files) const override {
+    if (files.empty()) return std::nullopt;
+    Schema schema;
+    for (size_t i = 0; i < files.size() && schema.empty(); ++i) {
+      CsvTokenizer tokenizer(LineReader(storage, {files[i].path}, lines_), csv_);
+      if (const CsvRecords& first = tokenizer.next(1); first.size() > 0) schema = columns_of(first, csv_);
+    }
+    if (!csv_.infers_types) return schema;
+    std::vector<TypeGuess> guesses(schema.size(), TypeGuess(csv_));
+    for (const FileInfo& file : files) {
+      CsvTokenizer tokenizer(LineReader(storage, {file.path}, lines_), csv_);
+      if (csv_.has_header) tokenizer.next(1);
+      for (const CsvRecords* records = nullptr; (records = &tokenizer.next(kBatchRows))->size() > 0;) {
+        for (size_t i = 0; i < guesses.size(); ++i) guesses[i].observe(column_texts(*records, i, csv_));
+      }
+    }
+    for (size_t i = 0; i < schema.size(); ++i) schema[i].type = guesses[i].type();
+    return schema;
+  }
+
+  FileReader reader(Storage& storage, const Schema& schema, const ScanRequest& request) const override {
+    check_types(schema, name(), [](const DataType& type) {
+      return !type.is_nested() && !type.is(TypeId::kNull) && !type.is(TypeId::kCalendarInterval);
+    });
+    return make_line_reader(
+        storage, lines_,
+        std::bind_front(read_rows, std::make_shared<const CsvScan>(csv_, policy_, schema, request)));
+  }
+
+  FileEncoding encoding(const Schema& schema) const override {
+    return make_csv_encoding(schema, options_, settings_);
+  }
+
+ private:
+  Options options_;
+  Settings settings_;
+  CsvOptions csv_;
+  LineOptions lines_;
+  MalformedRecordPolicy policy_;
+};
+
+}  // namespace
+
+std::shared_ptr<const FileFormat> make_csv_format(const Options& options, const Settings& settings) {
+  return std::make_shared<CsvFormat>(options, settings);
+}
+
+}  // namespace headrace

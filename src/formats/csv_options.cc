@@ -1,0 +1,81 @@
+#include "formats/csv_options.h"
+
+#include "formats/option_checks.h"
+
+namespace headrace {
+namespace {
+
+std::optional<char> character_option(const Options& options, std::string_view name,
+                                     std::optional<char> otherwise) {
+  const auto text = options.get(name);
+  if (!text) return otherwise;
+  if (text->size() > 1) throw invalid_option(name, *text, "one ASCII character");
+  return text->empty() || text->front() == '\0' ? std::nullopt : std::optional(text->front());
+}
+
+// Spark also takes a backslash and a letter, as a shell or a raw string passes them.
+std::string separator_option(const Options& options) {
+  const std::string given =
+      options.get("sep").or_else([&] { return options.get("delimiter"); }).value_or(",");
+  constexpr std::string_view kLetters = "trbf\"'\\";
+  constexpr std::string_view kMeanings = "\t\r\b\f\"'\\";
+  std::string separator;
+  for (size_t i = 0; i < given.size(); ++i) {
+    if (given[i] != '\\') {
+      separator += given[i];
+    } else if (const size_t letter = kLetters.find(given[++i]); letter != std::string_view::npos) {
+      separator += kMeanings[letter];
+    } else {
+      throw invalid_option("sep", given, "free of unknown escapes");
+    }
+  }
+  if (separator.empty()) throw invalid_option("sep", given, "at least one character");
+  return separator;
+}
+
+std::optional<DateTimePattern> pattern_option(const Options& options, std::string_view name, bool has_default,
+                                              std::string_view otherwise) {
+  const auto text = options.get(name);
+  if (!text && !has_default) return std::nullopt;
+  return DateTimePattern(text ? *text : otherwise);
+}
+
+}  // namespace
+
+CsvOptions::CsvOptions(const Options& options, const Settings& settings, bool for_writing)
+    : separator(separator_option(options)),
+      quote(character_option(options, "quote", '"')),
+      escape(character_option(options, "escape", '\\')),
+      comment(character_option(options, "comment", std::nullopt)),
+      has_header(options.get_boolean("header", false)),
+      checks_header(!options.get_boolean("enforceSchema", true)),
+      is_multi_line(options.get_boolean("multiLine", false)),
+      infers_types(options.get_boolean("inferSchema", false)),
+      prefers_dates(options.get_boolean("preferDate", true)),
+      trims_start(options.get_boolean("ignoreLeadingWhiteSpace", for_writing)),
+      trims_end(options.get_boolean("ignoreTrailingWhiteSpace", for_writing)),
+      quotes_all(options.get_boolean("quoteAll", false)),
+      null_value(options.get("nullValue").value_or("")),
+      empty_value(options.get("emptyValue").value_or(for_writing ? "\"\"" : "")),
+      nan_value(options.get("nanValue").value_or("NaN")),
+      positive_infinity(options.get("positiveInf").value_or("Inf")),
+      negative_infinity(options.get("negativeInf").value_or("-Inf")),
+      zone(TimeZone::named(options.get("timeZone").value_or(settings.time_zone()))),
+      date_pattern(pattern_option(options, "dateFormat", for_writing, "yyyy-MM-dd")),
+      timestamp_pattern(
+          pattern_option(options, "timestampFormat", for_writing, "yyyy-MM-dd'T'HH:mm:ss.SSSXXX")),
+      timestamp_ntz_pattern(
+          pattern_option(options, "timestampNTZFormat", for_writing, "yyyy-MM-dd'T'HH:mm:ss.SSS")) {
+  refuse_options(options, "CSV",
+                 {{"locale", "en-US"},
+                  {"unescapedQuoteHandling", "STOP_AT_DELIMITER"},
+                  {"charToEscapeQuoteEscaping"},
+                  {"escapeQuotes", "true"},
+                  {"enableDateTimeParsingFallback", "false"},
+                  {"columnPruning", "true"},
+                  {"singleVariantColumn"},
+                  {"skipRows", "0"},
+                  {"extension", "csv"}});
+}
+
+}  // namespace headrace

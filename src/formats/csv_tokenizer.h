@@ -1,0 +1,67 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "formats/csv_options.h"
+#include "formats/lines.h"
+
+namespace headrace {
+
+// The fields of some records. An empty field without quotes is nothing.
+class CsvRecords {
+ public:
+  size_t size() const { return records_.size(); }
+  std::string_view text(size_t record) const { return records_[record].text; }
+  size_t field_count(size_t record) const;
+  // Also nothing beyond the record's last field.
+  std::optional<std::string_view> field(size_t record, size_t position) const;
+
+ private:
+  friend class CsvTokenizer;
+
+  struct Record {
+    std::string_view text;
+    size_t first_field;
+  };
+  struct Token {
+    size_t start;  // in bytes_
+    size_t size;
+    bool is_quoted;
+  };
+
+  std::vector<Record> records_;
+  std::vector<Token> tokens_;
+  std::string bytes_;
+};
+
+// Cuts lines into fields as Spark's parser, univocity, does. It passes over blank lines and comments.
+class CsvTokenizer {
+ public:
+  // The options must outlive it.
+  CsvTokenizer(LineReader lines, const CsvOptions& options) : lines_(std::move(lines)), options_(options) {}
+
+  const FileRange& range() const { return lines_.range(); }
+  // Up to `limit` records, valid until the next call. None at the end.
+  const CsvRecords& next(size_t limit);
+
+ private:
+  bool advance();
+  void take_record();
+  void take_quoted();
+  void take_plain();
+  bool at_record_end() const;
+  bool at_field_end() const { return at_record_end() || rest_.starts_with(options_.separator); }
+  void skip_spaces();
+
+  LineReader lines_;
+  const CsvOptions& options_;
+  std::span<const std::string_view> waiting_;
+  std::string_view rest_;  // of the current line, which with multiLine is the whole file
+  CsvRecords records_;
+};
+
+}  // namespace headrace

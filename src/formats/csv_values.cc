@@ -1,0 +1,143 @@
+#include "formats/csv_values.h"
+
+#include <algorithm>
+
+#include <arrow/api.h>
+
+#include "common/arrow_status.h"
+#include "common/text.h"
+#include "formats/charset.h"
+#include "functions/conversions.h"
+#include "functions/datetime.h"
+#include "functions/utf8.h"
+#include "types/arrow_types.h"
+
+namespace headrace {
+namespace {
+
+using Texts = std::span<const std::optional<std::string_view>>;
+using MaybeText = std::optional<std::string_view>;
+
+// Parses by a cast. CSV is stricter in places and has spellings of its own, so `respell` comes first: it
+// gives the text to cast, which may be in its scratch string, or nothing to refuse the value.
+template <class Respell>
+CsvParser casting(const DataType& type, const CsvOptions& options, Respell respell) {
+  const Conversion convert = type.is(TypeId::kString)
+                                 ? std::identity()
+                                 : make_conversion(TypeId::kString, type, CastMode::kTry, options.zone);
+  return [convert, respell](Texts texts) {
+    arrow::StringBuilder strings;
+    check(strings.Reserve(std::ssize(texts)));
+    std::string scratch;
+    for (const MaybeText& text : texts) {
+      const MaybeText spelt = text ? respell(*text, scratch) : std::nullopt;
+      check(spelt ? strings.Append(*spelt) : strings.AppendNull());
+    }
+    return convert(unwrap(strings.Finish()));
+  };
+}
+
+template <class Builder, class Parse>
+CsvParser parsing(const DataType& type, Parse parse) {
+  return [type = to_arrow(type), parse](Texts texts) {
+    Builder values(type, arrow::default_memory_pool());
+    for (const MaybeText& text : texts) check(values.AppendOrNull(text ? parse(*text) : std::nullopt));
+    return unwrap(values.Finish());
+  };
+}
+
+CsvParser floating_parser(const DataType& type, const CsvOptions& options) {
+  return casting(type, options, [&options](std::string_view text, std::string&) -> MaybeText {
+    if (text == options.nan_value) return "NaN";
+    if (text == options.positive_infinity) return "Infinity";
+    if (text == options.negative_infinity) return "-Infinity";
+    // A cast would also take "inf" and "nan", in any case.
+    const bool is_javas = text.find_first_of("nN") == std::string_view::npos || text.contains("Infinity") ||
+                          text.contains("NaN");
+    return is_javas ? MaybeText(text) : std::nullopt;
+  });
+}
+
+template <class ArrayType, class Append>
+ArrayPtr format_each(const arrow::Array& column, Append append) {
+  arrow::StringBuilder strings;
+  std::string text;
+  for (const auto value : static_cast<const ArrayType&>(column)) {
+    text.clear();
+    if (value) append(text, *value);
+    check(value ? strings.Append(text) : strings.AppendNull());
+  }
+  return unwrap(strings.Finish());
+}
+
+}  // namespace
+
+CsvParser make_csv_parser(const DataType& type, const CsvOptions& options) {
+  switch (type.id()) {
+    case TypeId::kString:
+    case TypeId::kBinary:
+      return casting(type, options, [](std::string_view text, std::string& scratch) -> MaybeText {
+        return is_valid_utf8(text) ? text : scratch = to_utf8(text, Charset::kUtf8);
+      });
+    case TypeId::kBoolean:
+      return casting(type, options, [](std::string_view text, std::string&) {
+        return equals_ignoring_case(text, "true") || equals_ignoring_case(text, "false") ? MaybeText(text)
+                                                                                         : std::nullopt;
+      });
+    case TypeId::kByte:
+    case TypeId::kShort:
+    case TypeId::kInt:
+    case TypeId::kLong:
+      return casting(type, options, [](std::string_view text, std::string&) {
+        const bool is_bare =
+            std::ranges::all_of(text, [](char c) { return (c >= '0' && c <= '9') || c == '-' || c == '+'; });
+        return is_bare ? MaybeText(text) : std::nullopt;
+      });
+    case TypeId::kFloat:
+    case TypeId::kDouble:
+      return floating_parser(type, options);
+    case TypeId::kDecimal:
+      return casting(type, options, [](std::string_view text, std::string& scratch) {
+        std::erase(scratch = text, ',');
+        return scratch.contains(' ') ? std::nullopt : MaybeText(scratch);
+      });
+    case TypeId::kDate:
+      return parsing<arrow::Date32Builder>(type, [&pattern = options.date_pattern](std::string_view text) {
+        return pattern ? pattern->parse_date(text) : parse_date(text);
+      });
+    case TypeId::kTimestamp:
+      return parsing<arrow::TimestampBuilder>(
+          type, [&pattern = options.timestamp_pattern, &zone = options.zone](std::string_view text) {
+            return pattern ? pattern->parse_timestamp(text, zone) : parse_timestamp(text, zone);
+          });
+    case TypeId::kTimestampNtz:
+      return parsing<arrow::TimestampBuilder>(
+          type, [&pattern = options.timestamp_ntz_pattern](std::string_view text) {
+            return pattern ? pattern->parse_timestamp_ntz(text) : parse_timestamp_ntz(text, false);
+          });
+    default:
+      return casting(type, options, [](std::string_view text, std::string&) { return MaybeText(text); });
+  }
+}
+
+ArrayPtr format_csv_column(const ArrayPtr& column, const DataType& type, const CsvOptions& options) {
+  switch (type.id()) {
+    case TypeId::kString:
+      return column;
+    case TypeId::kDate:
+      return format_each<arrow::Date32Array>(
+          *column, [&](std::string& out, int32_t date) { options.date_pattern->append_date(out, date); });
+    case TypeId::kTimestamp:
+      return format_each<arrow::TimestampArray>(*column, [&](std::string& out, int64_t time) {
+        options.timestamp_pattern->append_timestamp(out, time, options.zone);
+      });
+    case TypeId::kTimestampNtz:
+      return format_each<arrow::TimestampArray>(*column, [&](std::string& out, int64_t time) {
+        options.timestamp_ntz_pattern->append_timestamp(out, time, TimeZone());
+      });
+    default:
+      return make_conversion(type, TypeId::kString, CastMode::kLegacy, options.zone)(column);
+  }
+}
+
+}  // namespace headrace

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/options.h"
+#include "common/settings.h"
+#include "plan/relation.h"
+
+namespace headrace {
+
+// A row that was parsed as far as it could be.
+struct MalformedRow {
+  uint32_t row;
+  std::string_view text;
+};
+
+// What a scan of JSON or CSV does with malformed records, by the options mode and columnNameOfCorruptRecord.
+class MalformedRecordPolicy {
+ public:
+  MalformedRecordPolicy(const Options& options, const Settings& settings);
+
+  const std::string& column_name() const { return column_name_; }
+  bool is_permissive() const { return mode_ == Mode::kPermissive; }
+  bool fails_fast() const { return mode_ == Mode::kFailFast; }
+
+  // The position of the column for corrupt records. Throws if it is not a string.
+  std::optional<size_t> find_column(const Schema& schema) const;
+
+  // Drops the malformed rows, which are in order, or throws, or puts their text in a new column at `column`.
+  Batch apply(Batch parsed, const std::vector<MalformedRow>& malformed, std::optional<size_t> column,
+              std::string_view path) const;
+
+ private:
+  enum class Mode { kPermissive, kDropMalformed, kFailFast };
+
+  Mode mode_ = Mode::kPermissive;
+  std::string column_name_;
+};
+
+// A request, split into what is parsed and the column for corrupt records.
+struct ParseRequest {
+  ParseRequest(const Schema& schema, const ScanRequest& request, const MalformedRecordPolicy& policy);
+
+  Schema columns;                        // those to parse
+  std::vector<size_t> positions;         // theirs, among the fields of a record
+  Schema fields;                         // all that a record has
+  std::optional<size_t> corrupt_column;  // in the result
+};
+
+}  // namespace headrace
