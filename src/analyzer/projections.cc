@@ -109,7 +109,7 @@ Scope project(const std::vector<Item>& items, const PlanPtr& plan, const ScopePt
       }
     }
     if (metadata) {
-      column.attribute.field.metadata = *metadata == "{}" ? "" : *metadata;
+      column.attribute.field.metadata = *metadata;
       column.attribute.watermark_delay.reset();
     }
     node.expressions.push_back(term.value);

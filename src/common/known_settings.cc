@@ -51,7 +51,7 @@ constexpr KnownSetting kSettings[] = {
      "org.apache.spark.sql.execution.streaming.state.HDFSBackedStateStoreProvider|"
      "org.apache.spark.sql.execution.streaming.state.RocksDBStateStoreProvider|"
      "com.databricks.sql.streaming.state.RocksDBStateStoreProvider"},
-    {"spark.sql.streaming.stopActiveRunOnRestart", kBoolean, "true"},
+    {"spark.sql.streaming.stopActiveRunOnRestart", kBoolean, "false"},
     {"spark.sql.streaming.statefulOperator.checkCorrectness.enabled", kBoolean, "true"},
     {"spark.sql.streaming.statefulOperator.allowMultiple", kFixed, "true"},
     {"spark.headrace.streaming.minBatchInterval", kDuration, "100ms"},

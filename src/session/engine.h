@@ -29,11 +29,11 @@ class Engine {
 
   const Runtime& runtime() const;
 
-  // The session with this id, which is made if there is none. A closed session's id cannot be used again.
+  // The session with this id, which is made if there is none.
   std::shared_ptr<Session> session(const std::string& id);
   // Stops the session's queries and forgets it.
   void close_session(const std::string& id);
-  // Stops every query, and returns when they have ended.
+  // Stops every query, and returns when they have ended. Their sessions start no more.
   void stop_queries();
 
  private:

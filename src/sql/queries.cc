@@ -58,7 +58,7 @@ QueryPtr read_select(Cursor& in) {
     result = in.query(query::Project{std::move(items)}, {result});
   }
   in.refuse({"WINDOW"});
-  return distinct ? in.query(query::Deduplicate{}, {result}) : result;
+  return distinct ? in.query(query::Distinct{}, {result}) : result;
 }
 
 QueryPtr read_simple_query(Cursor& in) {

@@ -1,0 +1,95 @@
+#include "connect/client.h"
+
+#include <ranges>
+
+#include <fmt/format.h>
+
+namespace headrace::connect {
+
+void Clients::set_address(std::string address) {
+  const std::scoped_lock lock(mutex_);
+  address_ = std::move(address);
+}
+
+std::string Clients::address() const {
+  const std::scoped_lock lock(mutex_);
+  return address_;
+}
+
+ClientPtr Clients::open(const std::string& session_id, const std::string& user_id) {
+  if (session_id.empty()) {
+    throw Error(ErrorKind::kSpark, "INVALID_HANDLE.FORMAT", "A request must name its session.");
+  }
+  if (find(session_id) == nullptr) {
+    for (const std::string& id : abandoned_sessions()) {
+      close(id, /*allow_reopening=*/false);
+    }
+  }
+  const std::scoped_lock lock(mutex_);
+  if (is_shut_down_ || closed_ids_.contains(session_id)) {
+    throw Error(ErrorKind::kSpark, "INVALID_HANDLE.SESSION_CLOSED",
+                fmt::format("The handle {} is invalid. Session was closed.", session_id));
+  }
+  Entry& entry = entries_[session_id];
+  if (entry.client == nullptr) {
+    entry.client = std::make_shared<Client>(*this, session_id, user_id, engine_.session(session_id));
+  }
+  entry.last_used = engine_.runtime().clock.now();
+  return entry.client;
+}
+
+ClientPtr Clients::find(const std::string& session_id) const {
+  const std::scoped_lock lock(mutex_);
+  const auto entry = entries_.find(session_id);
+  return entry == entries_.end() ? nullptr : entry->second.client;
+}
+
+// A client that dies never releases its session. One whose streams still run is kept, as in Spark.
+std::vector<std::string> Clients::abandoned_sessions() const {
+  static constexpr std::chrono::hours kLongestSilence(1);
+  const Instant now = engine_.runtime().clock.now();
+  const std::scoped_lock lock(mutex_);
+  std::vector<std::string> ids;
+  for (const auto& [id, entry] : entries_) {
+    const bool is_in_a_call = entry.client.use_count() > 1;
+    if (now - entry.last_used > kLongestSilence && !is_in_a_call &&
+        entry.client->session->streams().active().empty()) {
+      ids.push_back(id);
+    }
+  }
+  return ids;
+}
+
+void Clients::close(const std::string& session_id, bool allow_reopening) {
+  const ClientPtr client = find(session_id);
+  if (client == nullptr) {
+    return;
+  }
+  // Queries stop while the session is still open, so that no foreachBatch function fails for want of it.
+  engine_.close_session(session_id);
+  {
+    const std::scoped_lock lock(mutex_);
+    entries_.erase(session_id);
+    if (!allow_reopening) {
+      closed_ids_.insert(session_id);
+    }
+  }
+  for (const std::shared_ptr<Operation>& operation : client->operations.values()) {
+    operation->interrupt();
+  }
+}
+
+void Clients::close_all() {
+  engine_.stop_queries();
+  std::vector<std::string> ids;
+  {
+    const std::scoped_lock lock(mutex_);
+    is_shut_down_ = true;
+    ids = entries_ | std::views::keys | std::ranges::to<std::vector>();
+  }
+  for (const std::string& id : ids) {
+    close(id, /*allow_reopening=*/false);
+  }
+}
+
+}  // namespace headrace::connect

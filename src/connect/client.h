@@ -1,0 +1,72 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "common/text.h"
+#include "connect/operation.h"
+#include "session/engine.h"
+#include "session/session.h"
+
+namespace headrace::connect {
+
+class Clients;
+
+// A session, with what the protocol keeps for it. Thread-safe.
+struct Client {
+  const Clients& server;
+  const std::string session_id;
+  const std::string user_id;
+  const std::shared_ptr<Session> session;
+  // Tells this session from one of the same id on an earlier run of the server.
+  const std::string server_side_id = random_uuid();
+
+  Registry<const std::string> blobs;  // the chunks of large local relations, by "cache/<hash>"
+  Registry<const Error> errors;       // those too long for a status, until their details are fetched
+  // The micro-batches that foreachBatch functions are working on. Queries share it, and may outlive the
+  // client.
+  const std::shared_ptr<Registry<const Table>> batches = std::make_shared<Registry<const Table>>();
+  Registry<Operation> operations;  // last, because they use the rest until they are joined
+};
+
+using ClientPtr = std::shared_ptr<Client>;
+
+// The clients of one server. Thread-safe.
+class Clients {
+ public:
+  explicit Clients(Engine& engine) : engine_(engine) {}
+
+  // Where a Python worker reaches the server. It is known only once the server listens.
+  void set_address(std::string address);
+  std::string address() const;
+
+  // The client of this session, which is made on first use. Throws if the session has been closed.
+  ClientPtr open(const std::string& session_id, const std::string& user_id);
+  // Null unless the session is open.
+  ClientPtr find(const std::string& session_id) const;
+  // Stops the session's queries and operations.
+  void close(const std::string& session_id, bool allow_reopening);
+  // Closes every session, and opens no more.
+  void close_all();
+
+ private:
+  struct Entry {
+    ClientPtr client;
+    Instant last_used;
+  };
+
+  std::vector<std::string> abandoned_sessions() const;
+
+  Engine& engine_;
+  mutable std::mutex mutex_;  // guards the rest
+  std::string address_;
+  std::map<std::string, Entry> entries_;
+  std::set<std::string> closed_ids_;
+  bool is_shut_down_ = false;
+};
+
+}  // namespace headrace::connect

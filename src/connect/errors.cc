@@ -1,0 +1,73 @@
+#include "connect/errors.h"
+
+#include <google/rpc/error_details.pb.h>
+#include <google/rpc/status.pb.h>
+#include <grpcpp/support/status.h>
+
+#include "common/json.h"
+
+namespace headrace::connect {
+
+std::string_view java_class(ErrorKind kind) {
+  switch (kind) {
+    case ErrorKind::kAnalysis:
+      return "org.apache.spark.sql.AnalysisException";
+    case ErrorKind::kParse:
+      return "org.apache.spark.sql.catalyst.parser.ParseException";
+    case ErrorKind::kArithmetic:
+      return "java.lang.ArithmeticException";
+    case ErrorKind::kArrayIndexOutOfBounds:
+      return "java.lang.ArrayIndexOutOfBoundsException";
+    case ErrorKind::kDateTime:
+      return "java.time.DateTimeException";
+    case ErrorKind::kNumberFormat:
+      return "java.lang.NumberFormatException";
+    case ErrorKind::kIllegalArgument:
+      return "java.lang.IllegalArgumentException";
+    case ErrorKind::kNoSuchElement:
+      return "org.apache.spark.SparkNoSuchElementException";
+    case ErrorKind::kUnsupported:
+      return "java.lang.UnsupportedOperationException";
+    case ErrorKind::kRuntime:
+      return "org.apache.spark.SparkRuntimeException";
+    case ErrorKind::kStreamingQuery:
+      return "org.apache.spark.sql.streaming.StreamingQueryException";
+    case ErrorKind::kPython:
+      return "org.apache.spark.api.python.PythonException";
+    case ErrorKind::kSpark:
+      break;
+  }
+  return "org.apache.spark.SparkException";
+}
+
+std::string as_utf8(std::string_view text) { return Json::parse(to_text(Json(text))); }
+
+grpc::Status to_status(const Error& error, const std::function<std::string(const Error&)>& keep) {
+  // A status travels in headers, which clients limit to 8 KB. Its message goes twice, once percent-encoded.
+  static constexpr size_t kMostBytes = 1024;
+  const std::string_view whole = error.what();
+  const std::string message = as_utf8(whole.substr(0, kMostBytes));
+  const std::string parameters = to_text(Json(error.parameters()));
+
+  google::rpc::ErrorInfo info;
+  info.set_reason(java_class(error.kind()));
+  info.set_domain("org.apache.spark");
+  auto& metadata = *info.mutable_metadata();
+  metadata["classes"] = to_text(Json::array({java_class(error.kind())}));
+  metadata["errorClass"] = error.condition();
+  metadata["messageParameters"] = parameters.size() <= kMostBytes ? parameters : "{}";
+  if (whole.size() > kMostBytes || parameters.size() > kMostBytes) {
+    if (std::string id = keep(error); !id.empty()) {
+      metadata["errorId"] = std::move(id);
+    }
+  }
+
+  // Always INTERNAL, as in Spark: clients retry some other codes for minutes.
+  google::rpc::Status details;
+  details.set_code(grpc::StatusCode::INTERNAL);
+  details.set_message(message);
+  details.add_details()->PackFrom(info);
+  return {grpc::StatusCode::INTERNAL, message, details.SerializeAsString()};
+}
+
+}  // namespace headrace::connect

@@ -1,0 +1,145 @@
+#include <fmt/format.h>
+#include <spark/connect/base.pb.h>
+
+#include "common/cancellation.h"
+#include "connect/arrow_stream.h"
+#include "connect/data_types.h"
+#include "connect/relations.h"
+#include "connect/requests.h"
+#include "connect/stream_commands.h"
+#include "session/statements.h"
+#include "session/tables.h"
+#include "sql/parser.h"
+#include "types/type_json.h"
+
+namespace headrace::connect {
+namespace {
+
+using Response = proto::ExecutePlanResponse;
+using Write = proto::WriteOperation;
+
+void send_result(QueryResult result, const std::stop_token& stop,
+                 const std::function<void(Response)>& respond) {
+  Response header;
+  to_proto(DataType::structure(result.schema), *header.mutable_schema());
+  respond(std::move(header));
+  encode_result(std::move(result), [&](std::string stream, int64_t rows) {
+    throw_if_cancelled(stop);
+    Response response;
+    response.mutable_arrow_batch()->set_data(std::move(stream));
+    response.mutable_arrow_batch()->set_row_count(rows);
+    respond(std::move(response));
+  });
+}
+
+// A query is only checked, and the client sends it again to run it. A command's result goes back as rows.
+void run_sql_command(const proto::SqlCommand& command, Client& client, const std::stop_token& stop,
+                     Response& response) {
+  Session& session = *client.session;
+  const Statement statement = to_statement(command.input(), client, stop);
+  if (const auto* select = std::get_if<statement::Select>(&statement)) {
+    session.analyze(select->query);
+    return;
+  }
+  const QueryResult result = session.collect(run_statement(session, statement, stop), stop);
+  auto& rows = *response.mutable_sql_command_result()->mutable_relation()->mutable_local_relation();
+  rows.set_data(encode_batch(result.schema, concatenate(result.schema, result.batches)));
+  rows.set_schema(to_text(type_to_json(DataType::structure(result.schema))));
+}
+
+void create_view(const proto::CreateDataFrameViewCommand& command, Client& client,
+                 const std::stop_token& stop) {
+  if (command.is_global()) {
+    throw unsupported("A global temporary view");
+  }
+  const TableName name = parse_qualified_name(command.name());
+  if (name.size() != 1) {
+    throw analysis_error("TEMP_VIEW_NAME_TOO_MANY_NAME_PARTS",
+                         fmt::format("A temporary view takes a name of one part, not {}.", command.name()));
+  }
+  Session& session = *client.session;
+  QueryPtr query = session.bind(to_query(command.input(), client, stop));
+  session.analyze(query);
+  session.create_view(name[0], std::move(query), command.replace());
+}
+
+SaveMode to_save_mode(Write::SaveMode mode) {
+  switch (mode) {
+    case Write::SAVE_MODE_APPEND:
+      return SaveMode::kAppend;
+    case Write::SAVE_MODE_OVERWRITE:
+      return SaveMode::kOverwrite;
+    case Write::SAVE_MODE_IGNORE:
+      return SaveMode::kIgnore;
+    default:
+      return SaveMode::kErrorIfExists;
+  }
+}
+
+void write(const Write& command, Client& client, const std::stop_token& stop) {
+  if (command.has_bucket_by() || !command.sort_column_names().empty() ||
+      !command.clustering_columns().empty()) {
+    throw unsupported("Writing with bucketBy(), sortBy() or clusterBy()");
+  }
+  Session& session = *client.session;
+  const QueryPtr query = to_query(command.input(), client, stop);
+  const SaveMode mode = to_save_mode(command.mode());
+  DataSource target{.format = command.source(),
+                    .options = to_options(command.options()),
+                    .partition_by = to_strings(command.partitioning_columns())};
+  if (!command.has_table()) {
+    if (command.has_path()) {
+      target.paths = {command.path()};
+    }
+    return session.write(query, std::move(target), mode, stop);
+  }
+  const TableName table = parse_qualified_name(command.table().table_name());
+  if (command.table().save_method() == Write::SaveTable::TABLE_SAVE_METHOD_INSERT_INTO) {
+    return insert(session, {.table = table, .query = query, .overwrite = mode == SaveMode::kOverwrite}, stop);
+  }
+  save_as_table(session, query, table, target, mode, stop);
+}
+
+void run_command(const proto::Command& command, Client& client, const std::stop_token& stop,
+                 Response& response) {
+  using Command = proto::Command;
+  StreamManager& streams = client.session->streams();
+  switch (command.command_type_case()) {
+    case Command::kSqlCommand:
+      return run_sql_command(command.sql_command(), client, stop, response);
+    case Command::kCreateDataframeView:
+      return create_view(command.create_dataframe_view(), client, stop);
+    case Command::kWriteOperation:
+      return write(command.write_operation(), client, stop);
+    case Command::kWriteStreamOperationStart:
+      return connect::run_command(command.write_stream_operation_start(), client, stop,
+                                  *response.mutable_write_stream_operation_start_result());
+    case Command::kStreamingQueryCommand:
+      return connect::run_command(command.streaming_query_command(), streams, stop,
+                                  *response.mutable_streaming_query_command_result());
+    case Command::kStreamingQueryManagerCommand:
+      return connect::run_command(command.streaming_query_manager_command(), streams, stop,
+                                  *response.mutable_streaming_query_manager_command_result());
+    case Command::kRemoveCachedRemoteRelationCommand:
+      return;  // these are micro-batches, which their query withdraws
+    default:
+      throw unsupported_case<Command>("The command", command.command_type_case());
+  }
+}
+
+}  // namespace
+
+void execute_plan(const proto::Plan& plan, Client& client, const std::stop_token& stop,
+                  const std::function<void(Response)>& respond) {
+  if (plan.has_root()) {
+    return send_result(client.session->collect(to_query(plan.root(), client, stop), stop), stop, respond);
+  }
+  if (!plan.has_command()) {
+    throw unsupported_case<proto::Plan>("The plan", plan.op_type_case());
+  }
+  Response response;
+  run_command(plan.command(), client, stop, response);
+  respond(std::move(response));
+}
+
+}  // namespace headrace::connect

@@ -1,0 +1,368 @@
+#include "connect/server.h"
+
+#include <algorithm>
+
+#include <arrow/util/crc32.h>
+#include <fmt/format.h>
+#include <grpcpp/server.h>
+#include <grpcpp/server_builder.h>
+#include <spark/connect/base.grpc.pb.h>
+
+#include "connect/client.h"
+#include "connect/errors.h"
+#include "connect/relations.h"
+#include "connect/requests.h"
+
+namespace headrace {
+namespace connect {
+namespace {
+
+using grpc::ServerContext;
+using grpc::Status;
+using ResponseWriter = grpc::ServerWriter<proto::ExecutePlanResponse>;
+
+template <class Response>
+void identify(const Client& client, Response& response) {
+  response.set_session_id(client.session_id);
+  response.set_server_side_session_id(client.server_side_id);
+}
+
+// A response's id is its number within its operation.
+int64_t response_number(const std::string& id) {
+  const std::optional<int64_t> number = parse_integer(id);
+  if (!number || *number < 0 || *number == INT64_MAX) {
+    throw Error(ErrorKind::kSpark, "INVALID_CURSOR.POSITION_NOT_FOUND",
+                fmt::format("There is no response '{}'.", id));
+  }
+  return *number;
+}
+
+bool is_reattachable(const proto::ExecutePlanRequest& request) {
+  return std::ranges::any_of(request.request_options(),
+                             [](const auto& option) { return option.reattach_options().reattachable(); });
+}
+
+Operation::Work work_of(const proto::ExecutePlanRequest& request, const std::string& id, Client& client) {
+  return [plan = request.plan(), reattachable = is_reattachable(request), id, &client](
+             const Operation::Emit& emit, const std::stop_token& stop) {
+    int64_t sent = 0;
+    const auto respond = [&](proto::ExecutePlanResponse response) {
+      identify(client, response);
+      response.set_operation_id(id);
+      response.set_response_id(std::to_string(sent++));
+      emit(std::make_shared<const proto::ExecutePlanResponse>(std::move(response)));
+    };
+    execute_plan(plan, client, stop, respond);
+    if (reattachable) {
+      proto::ExecutePlanResponse last;
+      last.mutable_result_complete();
+      respond(std::move(last));
+    }
+  };
+}
+
+// Returns when the operation has ended, or the caller has gone.
+void send_responses(Operation& operation, int64_t number, const ServerContext& call, ResponseWriter& writer) {
+  static constexpr Millis kPatience(200);
+  while (!call.IsCancelled()) {
+    const auto [response, has_ended] = operation.next(number, kPatience);
+    if (has_ended || (response && !writer.Write(*response))) {
+      return;
+    }
+    number += response ? 1 : 0;
+  }
+}
+
+bool is_target(const Operation& operation, const proto::InterruptRequest& request) {
+  switch (request.interrupt_type()) {
+    case proto::InterruptRequest::INTERRUPT_TYPE_ALL:
+      return true;
+    case proto::InterruptRequest::INTERRUPT_TYPE_TAG:
+      return std::ranges::contains(operation.tags(), request.operation_tag());
+    case proto::InterruptRequest::INTERRUPT_TYPE_OPERATION_ID:
+      return operation.id() == request.operation_id();
+    default:
+      throw invalid_plan("An interrupt request has no type.");
+  }
+}
+
+// Gathers the artifacts of one AddArtifacts call, each of which comes whole or in chunks.
+class Upload {
+ public:
+  Upload(Client& client, proto::AddArtifactsResponse& response) : client_(client), response_(response) {}
+
+  void take(const proto::AddArtifactsRequest& request) {
+    for (const auto& artifact : request.batch().artifacts()) {
+      begin(artifact.name(), 1);
+      append(artifact.data());
+    }
+    if (request.has_begin_chunk()) {
+      begin(request.begin_chunk().name(), request.begin_chunk().num_chunks());
+      append(request.begin_chunk().initial_chunk());
+    } else if (request.has_chunk()) {
+      append(request.chunk());
+    }
+  }
+
+ private:
+  void begin(const std::string& name, int64_t chunks) {
+    if (!name.starts_with("cache/")) {
+      throw unsupported(fmt::format("Adding the artifact {}", name));
+    }
+    name_ = name;
+    content_.clear();
+    missing_chunks_ = chunks;
+    is_intact_ = true;
+  }
+
+  void append(const proto::AddArtifactsRequest::ArtifactChunk& chunk) {
+    if (missing_chunks_ <= 0) {
+      throw invalid_plan("A chunk belongs to no artifact.");
+    }
+    is_intact_ =
+        is_intact_ && arrow::internal::crc32(0, chunk.data().data(), chunk.data().size()) == chunk.crc();
+    content_ += chunk.data();
+    if (--missing_chunks_ == 0) {
+      auto& summary = *response_.add_artifacts();
+      summary.set_name(name_);
+      summary.set_is_crc_successful(is_intact_);
+      if (is_intact_) {
+        client_.blobs.put(name_, std::make_shared<const std::string>(std::exchange(content_, {})));
+      }
+    }
+  }
+
+  Client& client_;
+  proto::AddArtifactsResponse& response_;
+  std::string name_;
+  std::string content_;
+  int64_t missing_chunks_ = 0;
+  bool is_intact_ = true;
+};
+
+class Service final : public proto::SparkConnectService::Service {
+ public:
+  explicit Service(Clients& clients) : clients_(clients) {}
+
+  Status ExecutePlan(ServerContext* call, const proto::ExecutePlanRequest* request,
+                     ResponseWriter* writer) override {
+    return with_client(*request, [&](Client& client) {
+      // A client that repeats a request, not knowing that it arrived, joins the first.
+      const std::string id = request->has_operation_id() ? request->operation_id() : random_uuid();
+      const auto operation = client.operations.find_or_add(id, [&] {
+        return std::make_shared<Operation>(id, to_strings(request->tags()), work_of(*request, id, client));
+      });
+      // Only the call holds an operation that cannot be attached to again, so the two end together.
+      if (!is_reattachable(*request)) {
+        client.operations.remove(id);
+      }
+      send_responses(*operation, 0, *call, *writer);
+    });
+  }
+
+  Status ReattachExecute(ServerContext* call, const proto::ReattachExecuteRequest* request,
+                         ResponseWriter* writer) override {
+    return with_client(*request, [&](Client& client) {
+      const auto operation = client.operations.find(request->operation_id());
+      if (operation == nullptr) {
+        throw Error(ErrorKind::kSpark, "INVALID_HANDLE.OPERATION_NOT_FOUND",
+                    fmt::format("The handle {} is invalid. Operation not found.", request->operation_id()));
+      }
+      const int64_t first =
+          request->has_last_response_id() ? response_number(request->last_response_id()) + 1 : 0;
+      send_responses(*operation, first, *call, *writer);
+    });
+  }
+
+  // Releases arrive in any order, even after their session has closed.
+  Status ReleaseExecute(ServerContext* /*call*/, const proto::ReleaseExecuteRequest* request,
+                        proto::ReleaseExecuteResponse* response) override {
+    const ClientPtr client = clients_.find(request->session_id());
+    return guarded(client, [&] {
+      response->set_session_id(request->session_id());
+      const auto operation = client ? client->operations.find(request->operation_id()) : nullptr;
+      if (operation == nullptr) {
+        return;
+      }
+      identify(*client, *response);
+      response->set_operation_id(operation->id());
+      if (request->has_release_until()) {
+        operation->release_until(response_number(request->release_until().response_id()));
+      } else {
+        operation->interrupt();
+        client->operations.remove(operation->id());
+      }
+    });
+  }
+
+  Status Interrupt(ServerContext* /*call*/, const proto::InterruptRequest* request,
+                   proto::InterruptResponse* response) override {
+    return answer(*request, *response, [&](Client& client) {
+      for (const auto& operation : client.operations.values()) {
+        if (is_target(*operation, *request) && operation->interrupt()) {
+          response->add_interrupted_ids(operation->id());
+        }
+      }
+    });
+  }
+
+  Status AnalyzePlan(ServerContext* /*call*/, const proto::AnalyzePlanRequest* request,
+                     proto::AnalyzePlanResponse* response) override {
+    return answer(*request, *response, [&](Client& client) { analyze_plan(*request, client, *response); });
+  }
+
+  Status Config(ServerContext* /*call*/, const proto::ConfigRequest* request,
+                proto::ConfigResponse* response) override {
+    return answer(*request, *response,
+                  [&](Client& client) { configure(*request, *client.session, *response); });
+  }
+
+  Status AddArtifacts(ServerContext* /*call*/, grpc::ServerReader<proto::AddArtifactsRequest>* reader,
+                      proto::AddArtifactsResponse* response) override {
+    proto::AddArtifactsRequest request;
+    if (!reader->Read(&request)) {
+      return Status::OK;
+    }
+    return answer(request, *response, [&](Client& client) {
+      Upload upload(client, *response);
+      do {
+        upload.take(request);
+      } while (reader->Read(&request));
+    });
+  }
+
+  Status ArtifactStatus(ServerContext* /*call*/, const proto::ArtifactStatusesRequest* request,
+                        proto::ArtifactStatusesResponse* response) override {
+    return answer(*request, *response, [&](Client& client) {
+      for (const std::string& name : request->names()) {
+        (*response->mutable_statuses())[name].set_exists(client.blobs.find(name) != nullptr);
+      }
+    });
+  }
+
+  Status FetchErrorDetails(ServerContext* /*call*/, const proto::FetchErrorDetailsRequest* request,
+                           proto::FetchErrorDetailsResponse* response) override {
+    return answer(*request, *response, [&](Client& client) {
+      const auto error = client.errors.remove(request->error_id());
+      if (error == nullptr) {
+        return;
+      }
+      response->set_root_error_idx(0);
+      auto& details = *response->add_errors();
+      details.add_error_type_hierarchy(java_class(error->kind()));
+      details.set_message(as_utf8(error->what()));
+      details.mutable_spark_throwable()->set_error_class(error->condition());
+      for (const auto& [name, value] : error->parameters()) {
+        (*details.mutable_spark_throwable()->mutable_message_parameters())[name] = as_utf8(value);
+      }
+    });
+  }
+
+  Status ReleaseSession(ServerContext* /*call*/, const proto::ReleaseSessionRequest* request,
+                        proto::ReleaseSessionResponse* response) override {
+    const ClientPtr client = clients_.find(request->session_id());
+    return guarded(client, [&] {
+      response->set_session_id(request->session_id());
+      if (client != nullptr) {
+        identify(*client, *response);
+        clients_.close(request->session_id(), request->allow_reconnect());
+      }
+    });
+  }
+
+  Status CloneSession(ServerContext* /*call*/, const proto::CloneSessionRequest* request,
+                      proto::CloneSessionResponse* /*response*/) override {
+    return with_client(*request, [](Client& /*client*/) { throw unsupported("Cloning a session"); });
+  }
+
+ private:
+  // No exception leaves a call. `client` is read only if one is thrown, and may be null.
+  static Status guarded(const ClientPtr& client, const std::function<void()>& call) {
+    try {
+      call();
+      return Status::OK;
+    } catch (...) {
+      return to_status(current_error(), [&](const Error& error) {
+        std::string id = client ? random_uuid() : "";
+        if (client != nullptr) {
+          client->errors.put(id, std::make_shared<const Error>(error));
+        }
+        return id;
+      });
+    }
+  }
+
+  template <class Request>
+  Status with_client(const Request& request, const std::function<void(Client&)>& call) {
+    ClientPtr client;
+    return guarded(client, [&] {
+      client = clients_.open(request.session_id(), request.user_context().user_id());
+      const std::string& expected = request.client_observed_server_side_session_id();
+      if (!expected.empty() && expected != client->server_side_id) {
+        throw Error(ErrorKind::kSpark, "INVALID_HANDLE.SESSION_CHANGED",
+                    fmt::format("The handle {} is invalid. The server has restarted. Please reconnect.",
+                                request.session_id()));
+      }
+      call(*client);
+    });
+  }
+
+  template <class Request, class Response>
+  Status answer(const Request& request, Response& response, const std::function<void(Client&)>& call) {
+    return with_client(request, [&](Client& client) {
+      identify(client, response);
+      call(client);
+    });
+  }
+
+  Clients& clients_;
+};
+
+std::string host_and_port(const std::string& host, int port) {
+  return host.contains(':') && !host.starts_with('[') ? fmt::format("[{}]:{}", host, port)
+                                                      : fmt::format("{}:{}", host, port);
+}
+
+}  // namespace
+}  // namespace connect
+
+struct ConnectServer::Parts {
+  explicit Parts(Engine& engine) : clients(engine), service(clients) {}
+
+  connect::Clients clients;
+  connect::Service service;
+  int port = 0;
+  std::unique_ptr<grpc::Server> server;
+};
+
+ConnectServer::ConnectServer(Engine& engine, const ServerAddress& address)
+    : parts_(std::make_unique<Parts>(engine)) {
+  static constexpr int kMostRequestBytes = 128 << 20;
+  const std::string wanted = connect::host_and_port(address.host, address.port);
+  grpc::ServerBuilder builder;
+  builder.AddListeningPort(wanted, grpc::InsecureServerCredentials(), &parts_->port);
+  builder.RegisterService(&parts_->service);
+  builder.SetMaxReceiveMessageSize(kMostRequestBytes);
+  // Otherwise a second server would share the port, and each would get half of the calls.
+  builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
+  parts_->server = builder.BuildAndStart();
+  if (parts_->server == nullptr) {
+    throw io_error(fmt::format("Cannot listen on {}. Is the port in use?", wanted));
+  }
+  const bool is_any_address = address.host == "0.0.0.0" || address.host == "::";
+  parts_->clients.set_address(
+      connect::host_and_port(is_any_address ? "127.0.0.1" : address.host, parts_->port));
+}
+
+ConnectServer::~ConnectServer() { shutdown(); }
+
+int ConnectServer::port() const { return parts_->port; }
+
+void ConnectServer::shutdown() {
+  // Calls in progress get a moment to report that their query has stopped.
+  static constexpr Millis kGrace(200);
+  parts_->clients.close_all();
+  parts_->server->Shutdown(std::chrono::system_clock::now() + kGrace);
+}
+
+}  // namespace headrace

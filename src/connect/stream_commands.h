@@ -1,0 +1,18 @@
+#pragma once
+
+#include <stop_token>
+
+#include "connect/client.h"
+#include "connect/protocol.h"
+
+// DataStreamWriter.start(), and the methods of StreamingQuery and spark.streams.
+namespace headrace::connect {
+
+void run_command(const proto::WriteStreamOperationStart& command, Client& client, const std::stop_token& stop,
+                 proto::WriteStreamOperationStartResult& result);
+void run_command(const proto::StreamingQueryCommand& command, StreamManager& streams,
+                 const std::stop_token& stop, proto::StreamingQueryCommandResult& result);
+void run_command(const proto::StreamingQueryManagerCommand& command, StreamManager& streams,
+                 const std::stop_token& stop, proto::StreamingQueryManagerCommandResult& result);
+
+}  // namespace headrace::connect

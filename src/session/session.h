@@ -1,0 +1,81 @@
+#pragma once
+
+#include <mutex>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "connectors/data_source.h"
+#include "plan/statement.h"
+#include "session/catalog.h"
+#include "session/registry.h"
+#include "session/stream_manager.h"
+
+namespace headrace {
+
+struct QueryResult {
+  Schema schema;
+  std::vector<Batch> batches;
+};
+
+// One user's settings, temporary views and streams: the counterpart of a SparkSession. Thread-safe.
+// statements.h runs SQL on it, tables.h writes tables, and start_stream.h starts a stream:
+//
+//   Engine engine;
+//   const auto session = engine.session("example");
+//   const QueryResult result = session->collect(run_sql(*session, "SELECT sum(id) FROM range(10)"));
+//
+// A call that takes a stop token throws OPERATION_CANCELED soon after a stop is requested.
+class Session {
+ public:
+  Session(Settings defaults, Catalog& catalog, const Runtime& runtime);
+
+  const Runtime& runtime() const { return runtime_; }
+  Catalog& catalog() { return catalog_; }
+  StreamManager& streams() { return streams_; }
+
+  // A copy, which later changes do not reach.
+  Settings settings() const;
+  void set(std::string_view key, std::string_view value);
+  // Goes back to the value that the session started with.
+  void reset(std::string_view key);
+
+  // An empty format stands for spark.sql.sources.default.
+  QueryPtr read(DataSource source) const;
+  QueryPtr read_stream(DataSource source) const;
+
+  // The same query, fixed to the views and tables that its names stand for now.
+  QueryPtr bind(const QueryPtr& query) const;
+  PlanPtr analyze(const QueryPtr& query) const;
+  QueryResult collect(const QueryPtr& query, const std::stop_token& stop = {}) const;
+  void write(const QueryPtr& query, DataSource target, SaveMode mode, const std::stop_token& stop = {}) const;
+  std::string explain(const QueryPtr& query, bool extended) const;
+
+  // Names in `query` are looked up whenever the view is used; bind() it to prevent that.
+  void create_view(std::string_view name, QueryPtr query, bool replace);
+  // Returns whether there was one.
+  bool drop_view(std::string_view name);
+  // Null unless `name` is that of a temporary view.
+  QueryPtr find_view(const TableName& name) const;
+  std::vector<std::string> view_names() const { return views_.names(); }
+  std::optional<TableEntry> find_table(const TableName& name) const;
+
+  // The format in lower case, or the default one if it is empty.
+  std::string format_or_default(std::string_view format) const;
+
+ private:
+  QueryPtr look_up(const query::Named& named) const;
+  PlanPtr plan_batch(const QueryPtr& query) const;
+
+  const Settings defaults_;
+  Catalog& catalog_;
+  const Runtime& runtime_;
+  mutable std::mutex mutex_;
+  Settings settings_;  // guarded by mutex_
+  Registry<const Query> views_;
+  StreamManager streams_;
+};
+
+}  // namespace headrace

@@ -1,0 +1,125 @@
+#include "session/start_stream.h"
+
+#include <fmt/format.h>
+
+#include "analyzer/streaming_checks.h"
+#include "common/text.h"
+#include "connectors/memory_sink.h"
+#include "session/tables.h"
+#include "storage/path.h"
+
+namespace headrace {
+namespace {
+
+// The options that are meant for the query, not for its sink.
+constexpr std::string_view kCheckpointOption = "checkpointlocation";
+constexpr std::string_view kNameOption = "queryname";
+
+Options sink_options(const Options& all) {
+  Options options;
+  for (const auto& [name, value] : all.entries()) {
+    if (name != kCheckpointOption && name != kNameOption) {
+      options.set(name, value);
+    }
+  }
+  return options;
+}
+
+// A sink that keeps nothing across a restart may do without a lasting checkpoint.
+bool allows_temporary_checkpoint(const StreamRequest& request) {
+  const std::string format = to_lower(request.target.format);
+  return request.custom_sink ||
+         (!request.table && (format == "memory" || format == "console" || format == "noop"));
+}
+
+void choose_checkpoint(const StreamRequest& request, const Runtime& runtime, StreamSpec& spec) {
+  static constexpr std::string_view kSetting = "spark.sql.streaming.checkpointLocation";
+  if (const auto location = request.target.options.get(kCheckpointOption)) {
+    spec.checkpoint = normalize_path(*location);
+  } else if (const auto root = spec.settings.find(kSetting)) {
+    const std::string folder = spec.name.value_or(random_uuid());
+    if (folder.contains('/') || folder == "." || folder == "..") {
+      throw Error(ErrorKind::kIllegalArgument, "HEADRACE_INVALID_QUERY_NAME",
+                  fmt::format("The query name '{}' cannot be the name of a folder in {}.", folder, kSetting));
+    }
+    spec.checkpoint = join_path(normalize_path(*root), folder);
+  } else if (allows_temporary_checkpoint(request)) {
+    spec.checkpoint = normalize_path((runtime.scratch / ("checkpoint-" + random_uuid())).string());
+    spec.checkpoint_is_temporary = true;
+  } else {
+    throw analysis_error(
+        "_LEGACY_ERROR_TEMP_1298",
+        fmt::format(R"(checkpointLocation must be specified either through option("checkpointLocation", )"
+                    R"(...) or SparkSession.conf.set("{}", ...).)",
+                    kSetting));
+  }
+}
+
+StreamingQueryPtr start_into_memory(Session& session, const Schema& schema, StreamSpec spec) {
+  if (!spec.name) {
+    throw analysis_error("_LEGACY_ERROR_TEMP_1293", "queryName must be specified for memory sink.");
+  }
+  // The rows of earlier runs are gone, and only complete mode writes them again.
+  const std::string offsets = join_path(spec.checkpoint, "offsets");
+  if (spec.mode != OutputMode::kComplete && session.runtime().storage.stat(offsets)) {
+    throw analysis_error(
+        "_LEGACY_ERROR_TEMP_1299",
+        fmt::format(
+            "This query does not support recovering from checkpoint location. Delete {} to start over.",
+            offsets));
+  }
+  MemorySink memory = make_memory_sink(schema, spec.mode);
+  spec.sink = std::move(memory.sink);
+  StreamingQueryPtr query = session.streams().start(std::move(spec));
+  session.create_view(*query->name(), make_query(query::Scan{memory.table}), /*replace=*/true);
+  return query;
+}
+
+DataSource table_target(Session& session, const TableName& name, const DataSource& given,
+                        const Schema& schema) {
+  if (session.find_view(name)) {
+    throw analysis_error("_LEGACY_ERROR_TEMP_1190",
+                         fmt::format("Temporary view {} doesn't support streaming write.", name[0]));
+  }
+  statement::CreateTable create = table_definition(name, given);
+  create.schema = as_nullable(schema);
+  create.if_not_exists = true;
+  create_table(session, create);
+  return write_target(session.find_table(name).value(), given.format, given.options);
+}
+
+}  // namespace
+
+StreamingQueryPtr start_stream(Session& session, StreamRequest request) {
+  StreamSpec spec{.plan = session.analyze(request.query),
+                  .mode = request.mode,
+                  .trigger = request.trigger,
+                  .name = request.name ? request.name : request.target.options.get(kNameOption),
+                  .settings = session.settings()};
+  // Before a table or a folder is made for a query that cannot run.
+  check_streaming_plan(*spec.plan, spec.mode, spec.settings);
+  choose_checkpoint(request, session.runtime(), spec);
+
+  const Schema schema = schema_of(spec.plan->output);
+  DataSource target = std::move(request.target);
+  target.options = sink_options(target.options);
+  if (request.custom_sink) {
+    if (!target.partition_by.empty()) {
+      throw analysis_error("_LEGACY_ERROR_TEMP_1197", "'foreachBatch' does not support partitioning.");
+    }
+    spec.sink = request.custom_sink(schema);
+    return session.streams().start(std::move(spec));
+  }
+  if (request.table) {
+    target = table_target(session, *request.table, target, schema);
+  }
+  target.format = session.format_or_default(target.format);
+  if (target.format == "memory") {
+    return start_into_memory(session, schema, std::move(spec));
+  }
+  target.schema = schema;
+  spec.sink = open_sink(target, spec.mode, spec.settings, session.runtime());
+  return session.streams().start(std::move(spec));
+}
+
+}  // namespace headrace
