@@ -9,6 +9,7 @@
 #include "common/error.h"
 #include "common/options.h"
 #include "functions/function.h"
+#include "functions/time_zone.h"
 
 namespace headrace {
 
@@ -24,6 +25,9 @@ struct CallSite {
   std::vector<DataType> types() const;
   bool ansi() const { return settings.ansi(); }
   bool any_nullable() const;
+  TimeZone zone() const { return TimeZone::named(settings.time_zone()); }
+  // The zone in which a timestamp of this type has its local time.
+  TimeZone zone_of(const DataType& type) const { return type.is(TypeId::kTimestamp) ? zone() : TimeZone(); }
 
   // Returns `wanted`, if Spark would cast the argument to it implicitly.
   DataType expect(size_t i, const DataType& wanted) const;

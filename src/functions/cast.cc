@@ -58,15 +58,7 @@ Error failed_cast(const std::string& value, const DataType& from, const DataType
 Conversion to_text(const DataType& from, const TimeZone& zone) {
   if (from.is(kBinary)) return [](const ArrayPtr& column) { return relabel(column, kString); };
   return [from, zone](const ArrayPtr& column) {
-    const TextFormatter format = make_text_formatter(*column, from, zone, TextStyle::kCast);
-    Writer<std::string_view> out{Validity(column)};
-    for (const Range run : out.runs()) {
-      for (int64_t row = run.begin; row < run.end; ++row) {
-        format(out.bytes(), row);
-        out.end_row(row);
-      }
-    }
-    return out.finish(kString);
+    return format_rows(column, make_text_formatter(*column, from, zone, TextStyle::kCast));
   };
 }
 

@@ -4,13 +4,26 @@ namespace headrace {
 
 class FunctionTable;
 
-// One for each file in scalar/ and aggregate/. The registry calls them all, which no linker can drop.
+// One for each file in scalar/ and aggregate/. The registry calls them all, so no linker can drop one.
 
 void register_arithmetic(FunctionTable& table);
+void register_array_search(FunctionTable& table);
+void register_arrays(FunctionTable& table);
+void register_conditionals(FunctionTable& table);
+void register_dates(FunctionTable& table);
+void register_json(FunctionTable& table);
+void register_maps(FunctionTable& table);
+void register_math(FunctionTable& table);
+void register_patterns(FunctionTable& table);
 void register_predicates(FunctionTable& table);
+void register_rounding(FunctionTable& table);
+void register_sequences(FunctionTable& table);
+void register_strings(FunctionTable& table);
 void register_structs(FunctionTable& table);
+void register_time_text(FunctionTable& table);
+void register_timestamps(FunctionTable& table);
 
-void register_totals(FunctionTable& table);
 void register_selections(FunctionTable& table);
+void register_totals(FunctionTable& table);
 
 }  // namespace headrace

@@ -2,10 +2,12 @@
 
 namespace headrace {
 
-void FunctionTable::scalar(Names names, BoundScalar function) {
-  const Arity arity{function.parameters.size()};
+void FunctionTable::scalar(Names names, BoundScalar function, std::vector<ArrayPtr> defaults) {
+  const Arity arity{function.parameters.size() - defaults.size(), function.parameters.size()};
   scalar(names, arity,
-         [function = std::move(function)](const CallSite& call) { return call.checked(function); });
+         [function = std::move(function), defaults = std::move(defaults)](const CallSite& call) {
+           return call.checked(defaults.empty() ? function : with_defaults(function, call.size(), defaults));
+         });
 }
 
 void FunctionTable::scalar(Names names, Arity arity, const ScalarBinder& bind) {

@@ -40,7 +40,8 @@ class FunctionTable {
   void scalar(Names names, std::vector<DataType> parameters, const DataType& result, Function function) {
     scalar(names, row_function(std::move(parameters), result, function));
   }
-  void scalar(Names names, BoundScalar function);
+  // `defaults` are values for the last parameters, which a call may then leave out.
+  void scalar(Names names, BoundScalar function, std::vector<ArrayPtr> defaults = {});
   // A function whose types or behaviour depend on the call.
   void scalar(Names names, Arity arity, const ScalarBinder& bind);
   void aggregate(Names names, Arity arity, const AggregateBinder& bind);

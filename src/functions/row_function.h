@@ -113,6 +113,23 @@ BoundScalar row_function(std::vector<DataType> parameters, const DataType& resul
                          Signature::kMayGiveNull, Signature::kCanFail);
 }
 
+// A function whose one value is known when it is bound.
+BoundScalar constant_function(std::vector<DataType> parameters, const DataType& result, ArrayPtr value);
+
+// The function for a call with `given` arguments. `defaults` are values for its last parameters.
+BoundScalar with_defaults(BoundScalar function, size_t given, const std::vector<ArrayPtr>& defaults);
+ArrayPtr default_int(int32_t value);
+ArrayPtr default_string(std::string_view value);
+
+// The function with its result cast, or with its two arguments exchanged.
+BoundScalar then_cast(BoundScalar function, const DataType& to, const Settings& settings);
+BoundScalar with_swapped_arguments(BoundScalar function);
+
+// Makes an array of strings for each row where no argument is null. `fill` appends a row's strings, or
+// appends none and returns false for null.
+ArrayPtr string_arrays(std::span<const Vector> arguments, int64_t rows,
+                       const std::function<bool(int64_t row, StringAppender& strings)>& fill);
+
 // Explains why a row has no result.
 using Failure = std::function<Error(std::span<const Vector> arguments, int64_t row)>;
 

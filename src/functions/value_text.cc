@@ -120,6 +120,17 @@ TextFormatter make_text_formatter(const arrow::Array& column, const DataType& ty
   };
 }
 
+ArrayPtr format_rows(const ArrayPtr& column, const TextFormatter& format) {
+  Writer<std::string_view> out{Validity(column)};
+  for (const Range run : out.runs()) {
+    for (int64_t row = run.begin; row < run.end; ++row) {
+      format(out.bytes(), row);
+      out.end_row(row);
+    }
+  }
+  return out.finish(kString);
+}
+
 std::string value_text(const Vector& column, int64_t row, const DataType& type, const TimeZone& zone) {
   std::string text;
   make_text_formatter(*column.array, type, zone, TextStyle::kCast)(text, row & row_mask(column));

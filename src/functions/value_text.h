@@ -20,6 +20,9 @@ using TextFormatter = std::function<void(std::string& out, int64_t row)>;
 TextFormatter make_text_formatter(const arrow::Array& column, const DataType& type, const TimeZone& zone,
                                   TextStyle style);
 
+// The text of each row of `column` that is not null, as a string column.
+ArrayPtr format_rows(const ArrayPtr& column, const TextFormatter& format);
+
 // One value, for a message.
 std::string value_text(const Vector& column, int64_t row, const DataType& type, const TimeZone& zone = {});
 

@@ -75,14 +75,6 @@ BoundScalar bind_comparison(const CallSite& call, Test test) {
   return strict_function({type, type}, kBoolean, comparison(type, test), false, false);
 }
 
-BoundScalar with_swapped_operands(BoundScalar function) {
-  function.kernel = [kernel = std::move(function.kernel)](Arguments arguments, int64_t rows,
-                                                          const EvalContext& context) {
-    return kernel(std::array{arguments[1], arguments[0]}, rows, context);
-  };
-  return function;
-}
-
 bool negate(bool value) noexcept { return !value; }
 
 BoundScalar bind_not_equal(const CallSite& call) {
@@ -199,10 +191,10 @@ void register_predicates(FunctionTable& table) {
   table.scalar({"<"}, {2}, [](const CallSite& call) { return bind_comparison(call, Test::kLess); });
   table.scalar({"<="}, {2}, [](const CallSite& call) { return bind_comparison(call, Test::kLessOrEqual); });
   table.scalar({">"}, {2}, [](const CallSite& call) {
-    return with_swapped_operands(bind_comparison(call, Test::kLess));
+    return with_swapped_arguments(bind_comparison(call, Test::kLess));
   });
   table.scalar({">="}, {2}, [](const CallSite& call) {
-    return with_swapped_operands(bind_comparison(call, Test::kLessOrEqual));
+    return with_swapped_arguments(bind_comparison(call, Test::kLessOrEqual));
   });
   table.scalar({"!="}, {2}, bind_not_equal);
   table.scalar({"<=>", "equal_null"}, {2}, bind_null_safe_equal);

@@ -2,7 +2,6 @@
 
 #include <cmath>
 
-#include "functions/cast.h"
 #include "functions/coercion.h"
 #include "functions/datetime.h"
 #include "functions/row_function.h"
@@ -11,34 +10,10 @@ namespace headrace {
 namespace {
 
 using enum TypeId;
-using Arguments = std::span<const Vector>;
-
-BoundScalar swapped(BoundScalar function) {
-  std::swap(function.parameters[0], function.parameters[1]);
-  function.kernel = [kernel = std::move(function.kernel)](Arguments arguments, int64_t rows,
-                                                          const EvalContext& context) {
-    return kernel(std::array{arguments[1], arguments[0]}, rows, context);
-  };
-  return function;
-}
-
-BoundScalar with_text_result(BoundScalar function, const Settings& settings) {
-  function.kernel = [kernel = std::move(function.kernel),
-                     to_text = bind_cast({function.result}, kString, CastMode::kAnsi, settings).kernel](
-                        Arguments arguments, int64_t rows, const EvalContext& context) {
-    return to_text(std::array{Vector{kernel(arguments, rows, context)}}, rows, context);
-  };
-  function.result = kString;
-  return function;
-}
 
 CalendarInterval times(CalendarInterval interval, int sign) {
   return {to_int_exact(int64_t{interval.months} * sign), to_int_exact(int64_t{interval.days} * sign),
           multiply_exact(interval.micros, sign)};
-}
-
-TimeZone zone_of(const DataType& timestamp, const CallSite& call) {
-  return timestamp.is(kTimestamp) ? TimeZone::named(call.settings.time_zone()) : TimeZone();
 }
 
 BoundScalar shift_timestamp(const DataType& time, const DataType& interval, int sign, const TimeZone& zone) {
@@ -96,8 +71,8 @@ std::optional<BoundScalar> shift(const DataType& time, const DataType& by, int s
   if (!is_interval(by) && (is_text || !by.is(kNull))) return std::nullopt;
   const DataType timestamp = time.is(kTimestampNtz) ? time : kTimestamp;
   BoundScalar moved =
-      shift_timestamp(timestamp, by.is(kNull) ? kDayTimeInterval : by, sign, zone_of(timestamp, call));
-  return is_text ? with_text_result(std::move(moved), call.settings) : moved;
+      shift_timestamp(timestamp, by.is(kNull) ? kDayTimeInterval : by, sign, call.zone_of(timestamp));
+  return is_text ? then_cast(std::move(moved), kString, call.settings) : moved;
 }
 
 std::optional<BoundScalar> difference(const CallSite& call) {
@@ -109,7 +84,7 @@ std::optional<BoundScalar> difference(const CallSite& call) {
   if (either_is(kTimestamp) || either_is(kTimestampNtz)) {
     const DataType type = either_is(kTimestamp) ? kTimestamp : kTimestampNtz;
     return row_function({type, type}, kDayTimeInterval,
-                        [zone = zone_of(type, call)](int64_t end, int64_t start) {
+                        [zone = call.zone_of(type)](int64_t end, int64_t start) {
                           return subtract_exact(zone.to_local(end), zone.to_local(start));
                         });
   }
@@ -185,14 +160,14 @@ std::optional<BoundScalar> bind_time_arithmetic(const CallSite& call, Operator o
     case Operator::kAdd:
       if (calendar_intervals) return add_calendar_intervals(1);
       if (auto moved = shift(left, right, 1, call)) return moved;
-      return shift(right, left, 1, call).transform(swapped);
+      return shift(right, left, 1, call).transform(with_swapped_arguments);
     case Operator::kSubtract:
       if (calendar_intervals) return add_calendar_intervals(-1);
       if (auto between = difference(call)) return between;
       return shift(left, right, -1, call);
     case Operator::kMultiply:
       if (auto scaled = scale(left, right, false)) return scaled;
-      return scale(right, left, false).transform(swapped);
+      return scale(right, left, false).transform(with_swapped_arguments);
     case Operator::kDivide:
       return scale(left, right, true);
     default:

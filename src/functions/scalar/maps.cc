@@ -1,0 +1,216 @@
+// Making and reading maps.
+
+#include "functions/scalar/maps.h"
+
+#include <unordered_set>
+
+#include <fmt/format.h>
+
+#include "functions/coercion.h"
+#include "functions/families.h"
+#include "functions/function_table.h"
+#include "functions/scalar/picking.h"
+#include "functions/value_text.h"
+#include "types/ordering.h"
+#include "types/value_codec.h"
+
+namespace headrace {
+namespace {
+
+using enum TypeId;
+using Arguments = std::span<const Vector>;
+
+DataType map_type(const CallSite& call, const DataType& key, const DataType& value,
+                  bool value_contains_null) {
+  if (!is_orderable(key)) {
+    throw call.mismatch("INVALID_MAP_KEY_TYPE", fmt::format("The key of a map cannot be \"{}\".", key.sql()));
+  }
+  return DataType::map(key, value, value_contains_null);
+}
+
+// The same picks among the keys and among the values.
+template <class Fill>
+ArrayPtr pick_maps(Validity rows, const DataType& type, std::span<const ArrayPtr> keys,
+                   std::span<const ArrayPtr> values, const Fill& fill) {
+  OffsetWriter out(std::move(rows));
+  const Picks picks = pick_elements(out, fill);
+  return finish_checked_maps(out, type, gather(type.key().type, keys, picks),
+                             gather(type.value().type, values, picks));
+}
+
+BoundScalar bind_map(const CallSite& call) {
+  if (call.size() % 2 != 0) {
+    throw analysis_error(
+        "WRONG_NUM_ARGS.WITHOUT_SUGGESTION",
+        fmt::format("The `map` requires pairs of a key and a value, but it has {} parameters.", call.size()));
+  }
+  std::array<std::vector<DataType>, 2> types;
+  bool value_contains_null = false;
+  for (size_t i = 0; i < call.size(); ++i) {
+    types[i % 2].push_back(call.type(i));
+    value_contains_null |= i % 2 == 1 && call.arguments[i].nullable;
+  }
+  const DataType type =
+      map_type(call, call.common_type(types[0]), call.common_type(types[1]), value_contains_null);
+  const auto kernel = [type](Arguments arguments, int64_t rows, const EvalContext&) {
+    OffsetWriter out(rows);
+    const auto column = [&](size_t part) {
+      std::vector<Vector> parts;
+      for (size_t i = part; i < arguments.size(); i += 2) parts.push_back(arguments[i]);
+      const Picks picks = pick_elements(out, [&](int64_t row, Picks& entries) {
+        for (size_t i = 0; i < parts.size(); ++i) entries.push_back(pick_of(parts, i, row));
+      });
+      return gather(type.fields()[part].type, arrays_of(parts), picks);
+    };
+    return finish_checked_maps(out, type, column(0), column(1));
+  };
+  std::vector<DataType> parameters;
+  for (size_t i = 0; i < call.size(); ++i) parameters.push_back(type.fields()[i % 2].type);
+  return {.parameters = parameters, .result = type, .nullable = false, .kernel = kernel};
+}
+
+BoundScalar bind_from_arrays(const CallSite& call) {
+  const Field values = call.array(1).element();
+  const DataType type = map_type(call, call.array(0).element().type, values.type, values.nullable);
+  return strict_function(
+      {call.array(0), call.array(1)}, type, [type](Arguments arguments, int64_t rows, const EvalContext&) {
+        const std::array ranges{Reader<Range>(arguments[0]), Reader<Range>(arguments[1])};
+        OffsetWriter out(Validity(arguments, rows));
+        const auto column = [&](size_t part) {
+          const Picks picks = pick_elements(out, [&](int64_t row, Picks& entries) {
+            if (ranges[0][row].size() != ranges[1][row].size()) {
+              throw Error(ErrorKind::kRuntime, "_LEGACY_ERROR_TEMP_2128",
+                          "The arrays of keys and of values must have the same length.");
+            }
+            pick_range(entries, 0, ranges[part][row]);
+          });
+          return gather(type.fields()[part].type, elements_of(*arguments[part].array), picks);
+        };
+        return finish_checked_maps(out, type, column(0), column(1));
+      });
+}
+
+BoundScalar bind_from_entries(const CallSite& call) {
+  const Field entry = call.array(0).element();
+  const Schema& pair = entry.type.fields();
+  if (!entry.type.is(kStruct) || pair.size() != 2) throw call.unexpected_type(0, "ARRAY of pair STRUCT");
+  const DataType type = map_type(call, pair[0].type, pair[1].type, pair[1].nullable);
+  const auto kernel = [type](Arguments arguments, int64_t rows, const EvalContext&) {
+    const arrow::Array& entries = *elements_of(*arguments[0].array);
+    const Reader<Range> ranges(arguments[0]);
+    return pick_maps(without_null_elements(arguments[0], rows), type, std::array{field_of(entries, 0)},
+                     std::array{field_of(entries, 1)},
+                     [&](int64_t row, Picks& picks) { pick_range(picks, 0, ranges[row]); });
+  };
+  return strict_function(call.types(), type, kernel, entry.nullable);
+}
+
+BoundScalar bind_map_concat(const CallSite& call) {
+  for (size_t i = 0; i < call.size(); ++i) call.map(i);
+  const DataType type = call.size() == 0 ? DataType::map(kString, kString) : call.common_type(call.types());
+  return strict_function(
+      std::vector(call.size(), type), type, [type](Arguments arguments, int64_t rows, const EvalContext&) {
+        const std::vector<Reader<Range>> ranges(arguments.begin(), arguments.end());
+        std::vector<ArrayPtr> keys;
+        std::vector<ArrayPtr> values;
+        for (const Vector& maps : arguments) {
+          keys.push_back(keys_of(*maps.array));
+          values.push_back(values_of(*maps.array));
+        }
+        return pick_maps(Validity(arguments, rows), type, keys, values, [&](int64_t row, Picks& picks) {
+          for (size_t i = 0; i < ranges.size(); ++i) pick_range(picks, i, ranges[i][row]);
+        });
+      });
+}
+
+// An array of one part of each entry.
+BoundScalar listing(const CallSite& call, const Field& element,
+                    const ArrayPtr& (*part_of)(const arrow::Array&)) {
+  const DataType type = DataType::array(element.type, element.nullable);
+  return strict_function(
+      call.types(), type, [type, part_of](Arguments arguments, int64_t rows, const EvalContext&) {
+        const Reader<Range> ranges(arguments[0]);
+        return pick_arrays(Validity(arguments, rows), type, std::array{part_of(*arguments[0].array)},
+                           [&](int64_t row, Picks& picks) { pick_range(picks, 0, ranges[row]); });
+      });
+}
+
+// Where each row's map has the row's key.
+Picks find_keys(Arguments arguments, int64_t rows) {
+  const Comparator compare = make_comparator(keys_of(*arguments[0].array), arguments[1].array);
+  const Reader<Range> ranges(arguments[0]);
+  Picks found(rows);
+  for (const Range run : Validity(arguments, rows).runs()) {
+    for (int64_t row = run.begin; row < run.end; ++row) {
+      for (int32_t i = ranges[row].begin; i < ranges[row].end && found[row].source == Pick::kNull; ++i) {
+        if (compare(i, row & row_mask(arguments[1])) == 0) found[row] = {0, i};
+      }
+    }
+  }
+  return found;
+}
+
+std::vector<DataType> lookup_parameters(const CallSite& call) {
+  const DataType map = call.map(0);
+  const DataType key =
+      wider_type_without_strings(map.key().type, call.type(1), call.ansi()).value_or(map.key().type);
+  return {DataType::map(key, map.value().type, map.value().nullable), call.expect(1, key)};
+}
+
+ArrayPtr contains_key(Arguments arguments, int64_t rows, const EvalContext&) {
+  const Picks found = find_keys(arguments, rows);
+  Writer<bool> out(Validity(arguments, rows));
+  for (int64_t row = 0; row < rows; ++row) out.set(row, found[row].source != Pick::kNull);
+  return out.finish(kBoolean);
+}
+
+}  // namespace
+
+ArrayPtr finish_checked_maps(OffsetWriter& out, const DataType& type, const ArrayPtr& keys,
+                             const ArrayPtr& values) {
+  if (keys->null_count() > 0) throw Error(ErrorKind::kRuntime, "NULL_MAP_KEY", "Cannot use null as map key.");
+  ArrayPtr maps = out.finish_maps(type, keys, values);
+  const Reader<Range> ranges(*maps);
+  std::unordered_set<std::string> seen;
+  for (int64_t row = 0; row < maps->length(); ++row, seen.clear()) {
+    for (int32_t i = ranges[row].begin; i < ranges[row].end; ++i) {
+      std::string key;
+      encode_value(*keys, i, Fidelity::kNormalized, key);
+      if (seen.insert(std::move(key)).second) continue;
+      const std::string shown = value_text({keys}, i, type.key().type);
+      throw Error(ErrorKind::kRuntime, "DUPLICATED_MAP_KEY",
+                  fmt::format("Duplicate map key {} was found, please check the input data.", shown),
+                  {{"key", shown}});
+    }
+  }
+  return maps;
+}
+
+BoundScalar bind_map_lookup(const CallSite& call) {
+  const DataType type = call.map(0).value().type;
+  const auto kernel = [type](Arguments arguments, int64_t rows, const EvalContext&) {
+    return gather(type, values_of(*arguments[0].array), find_keys(arguments, rows));
+  };
+  return strict_function(lookup_parameters(call), type, kernel, true, false);
+}
+
+void register_maps(FunctionTable& table) {
+  table.scalar({"map"}, {0, Arity::kAny}, bind_map);
+  table.scalar({"map_from_arrays"}, {2}, bind_from_arrays);
+  table.scalar({"map_from_entries"}, {1}, bind_from_entries);
+  table.scalar({"map_concat"}, {0, Arity::kAny}, bind_map_concat);
+  table.scalar({"get_map_value"}, {2}, bind_map_lookup);
+  table.scalar({"map_contains_key"}, {2}, [](const CallSite& call) {
+    return strict_function(lookup_parameters(call), kBoolean, contains_key);
+  });
+  table.scalar({"map_keys"}, {1},
+               [](const CallSite& call) { return listing(call, {.type = call.map(0).key().type}, keys_of); });
+  table.scalar({"map_values"}, {1}, [](const CallSite& call) {
+    return listing(call, {.type = call.map(0).value().type}, values_of);
+  });
+  table.scalar({"map_entries"}, {1}, [](const CallSite& call) {
+    return listing(call, {.type = DataType::structure(call.map(0).fields()), .nullable = false}, elements_of);
+  });
+}
+
+}  // namespace headrace

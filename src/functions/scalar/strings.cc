@@ -1,0 +1,232 @@
+// Measuring, searching, cutting and changing strings. Positions count characters, from 1.
+
+#include <algorithm>
+#include <numeric>
+
+#include "functions/families.h"
+#include "functions/function_table.h"
+#include "functions/letter_case.h"
+#include "functions/utf8.h"
+
+namespace headrace {
+namespace {
+
+using enum TypeId;
+using Text = std::string_view;
+
+constexpr size_t kNowhere = Text::npos;
+
+Text without_characters(Text text, int64_t count) {
+  return text.substr(first_characters(text, count).size());
+}
+
+// Position 0 is taken for 1, and a negative one counts from the end.
+template <bool kBytes>
+Text substring(Text text, int32_t position, int32_t length) noexcept {
+  int64_t start = std::max(position, 1) - 1;
+  if (position < 0) start = (kBytes ? std::ssize(text) : character_count(text)) + position;
+  const int64_t count = std::max<int64_t>(length + std::min<int64_t>(start, 0), 0);
+  if (kBytes) return text.substr(std::clamp<int64_t>(start, 0, std::ssize(text)), count);
+  return first_characters(without_characters(text, start), count);
+}
+
+BoundScalar bind_substring(const CallSite& call) {
+  const DataType type = call.string_or_binary(0);
+  const BoundScalar function =
+      row_function({type, kInt, kInt}, type, type.is(kBinary) ? substring<true> : substring<false>);
+  return call.checked(with_defaults(function, call.size(), {default_int(INT32_MAX)}));
+}
+
+BoundScalar bind_length(const CallSite& call) {
+  if (call.type(0).is(kBinary)) {
+    return row_function({kBinary}, kInt,
+                        [](Text bytes) noexcept { return static_cast<int32_t>(bytes.size()); });
+  }
+  return call.checked(
+      row_function({kString}, kInt, [](Text text) noexcept { return character_count(text); }));
+}
+
+Text trim_leading(Text characters, Text text) noexcept {
+  for (Text rest = text; !rest.empty() && characters.contains(take_character(rest));) text = rest;
+  return text;
+}
+
+Text trim_trailing(Text characters, Text text) noexcept {
+  while (!text.empty()) {
+    size_t last = text.size() - 1;
+    while (last > 0 && (text[last] & 0xC0) == 0x80) --last;
+    if (!characters.contains(text.substr(last))) break;
+    text = text.substr(0, last);
+  }
+  return text;
+}
+
+Text trim_both(Text characters, Text text) noexcept {
+  return trim_trailing(characters, trim_leading(characters, text));
+}
+
+void append_repeated(std::string& out, Text text, int64_t times) {
+  if (text.empty() || times <= 0) return;
+  if (times > (INT32_MAX - std::ssize(out)) / std::ssize(text)) OffsetWriter::throw_too_large();
+  for (; times > 0; --times) out += text;
+}
+
+template <bool kOnLeft>
+void pad(std::string& out, Text text, int32_t length, Text padding) {
+  const int64_t missing = int64_t{length} - character_count(text);
+  if (!kOnLeft) out += first_characters(text, length);
+  if (missing > 0 && !padding.empty()) {
+    append_repeated(out, padding, missing / character_count(padding));
+    out += first_characters(padding, missing % character_count(padding));
+  }
+  if (kOnLeft) out += first_characters(text, length);
+}
+
+int32_t locate(Text needle, Text text, int32_t from) noexcept {
+  if (from < 1) return 0;
+  if (needle.empty()) return 1;
+  const size_t found = text.find(needle, first_characters(text, from - 1).size());
+  return found == kNowhere ? 0 : character_count(text.substr(0, found)) + 1;
+}
+
+void replace(std::string& out, Text text, Text old, Text replacement) {
+  for (size_t found = 0; !old.empty() && (found = text.find(old)) != kNowhere;
+       text.remove_prefix(found + old.size())) {
+    append_repeated(out += text.substr(0, found), replacement, 1);
+  }
+  out += text;
+}
+
+void translate(std::string& out, Text text, Text from, Text to) {
+  while (!text.empty()) {
+    const Text character = take_character(text);
+    const size_t found = from.find(character);
+    out += found == kNowhere
+               ? character
+               : first_characters(without_characters(to, character_count(from.substr(0, found))), 1);
+  }
+}
+
+void overlay(std::string& out, Text text, Text replacement, int32_t position, int32_t length) {
+  const int64_t resumed = int64_t{position} + (length >= 0 ? length : character_count(replacement));
+  out.append(first_characters(text, int64_t{position} - 1)).append(replacement);
+  out += substring<false>(text, static_cast<int32_t>(std::min<int64_t>(resumed, INT32_MAX)), INT32_MAX);
+}
+
+Text substring_index(Text text, Text delimiter, int32_t count) noexcept {
+  if (delimiter.empty() || count == 0) return text.substr(0, 0);
+  size_t found = count > 0 ? text.find(delimiter) : text.rfind(delimiter);
+  for (int64_t left = std::abs(int64_t{count}) - 1; left > 0 && found != kNowhere; --left) {
+    if (count < 0 && found == 0) return text;
+    found = count > 0 ? text.find(delimiter, found + 1) : text.rfind(delimiter, found - 1);
+  }
+  if (found == kNowhere) return text;
+  return count > 0 ? text.substr(0, found) : text.substr(found + delimiter.size());
+}
+
+Text split_part(Text text, Text delimiter, int32_t number) {
+  if (number == 0) {
+    throw Error(ErrorKind::kRuntime, "INVALID_INDEX_OF_ZERO",
+                "The index 0 is invalid. The first part has index 1.");
+  }
+  const auto next = [&](size_t from) { return delimiter.empty() ? kNowhere : text.find(delimiter, from); };
+  int64_t skipped = int64_t{number} - 1;
+  if (number < 0) {
+    skipped = int64_t{number} + 1;
+    for (size_t found = next(0); found != kNowhere; found = next(found + delimiter.size())) ++skipped;
+  }
+  for (; skipped > 0 && next(0) != kNowhere; --skipped) text.remove_prefix(next(0) + delimiter.size());
+  return text.substr(0, skipped == 0 ? next(0) : 0);
+}
+
+int32_t edit_distance(Text left, Text right) {
+  std::vector<int32_t> costs(character_count(right) + 1);
+  std::ranges::iota(costs, 0);
+  while (!left.empty()) {
+    const Text character = take_character(left);
+    int32_t diagonal = costs[0]++;
+    Text rest = right;
+    for (size_t i = 1; i < costs.size(); ++i) {
+      const int32_t substituted = diagonal + (take_character(rest) == character ? 0 : 1);
+      diagonal = std::exchange(costs[i], std::min({substituted, costs[i] + 1, costs[i - 1] + 1}));
+    }
+  }
+  return costs.back();
+}
+
+// Registers a function of strings that also takes two binaries.
+template <class Test>
+void register_byte_test(FunctionTable& table, Text name, Test test) {
+  table.scalar({name}, {2}, [test](const CallSite& call) {
+    const bool binary = call.type(0).is(kBinary) && call.type(1).is(kBinary);
+    return row_function(call.expect_all(binary ? kBinary : kString), kBoolean, test);
+  });
+}
+
+void register_trim(FunctionTable& table, Text name, Text (*trim)(Text, Text) noexcept) {
+  table.scalar({name}, {kString}, kString, [trim](Text text) noexcept { return trim(" ", text); });
+  table.scalar({name}, {kString, kString}, kString, trim);
+}
+
+}  // namespace
+
+void register_strings(FunctionTable& table) {
+  table.scalar({"length", "len", "char_length", "character_length"}, {1}, bind_length);
+  table.scalar({"octet_length"}, {kString}, kInt,
+               [](Text text) noexcept { return static_cast<int32_t>(text.size()); });
+  table.scalar({"bit_length"}, {kString}, kInt,
+               [](Text text) noexcept { return static_cast<int32_t>(text.size() * 8); });
+  table.scalar({"ascii"}, {kString}, kInt, [](Text text) noexcept {
+    return text.empty() ? 0 : static_cast<int32_t>(take_code_point(text));
+  });
+  table.scalar({"levenshtein"}, {kString, kString}, kInt, edit_distance);
+  table.scalar({"levenshtein"}, {kString, kString, kInt}, kInt, [](Text left, Text right, int32_t most) {
+    const int32_t distance = edit_distance(left, right);
+    return distance <= most ? distance : -1;
+  });
+
+  register_byte_test(table, "contains", [](Text text, Text part) noexcept { return text.contains(part); });
+  register_byte_test(table, "startswith",
+                     [](Text text, Text part) noexcept { return text.starts_with(part); });
+  register_byte_test(table, "endswith", [](Text text, Text part) noexcept { return text.ends_with(part); });
+  table.scalar({"instr"}, {kString, kString}, kInt,
+               [](Text text, Text needle) noexcept { return locate(needle, text, 1); });
+  table.scalar({"locate", "position"}, row_function({kString, kString, kInt}, kInt, locate),
+               {default_int(1)});
+
+  table.scalar({"substring", "substr"}, {2, 3}, bind_substring);
+  table.scalar({"left"}, {kString, kInt}, kString,
+               [](Text text, int32_t count) noexcept { return first_characters(text, count); });
+  table.scalar({"right"}, {kString, kInt}, kString, [](Text text, int32_t count) noexcept {
+    return without_characters(text, int64_t{character_count(text)} - count);
+  });
+  table.scalar({"substring_index"}, {kString, kString, kInt}, kString, substring_index);
+  table.scalar({"split_part"}, {kString, kString, kInt}, kString, split_part);
+  register_trim(table, "trim", trim_both);
+  register_trim(table, "ltrim", trim_leading);
+  register_trim(table, "rtrim", trim_trailing);
+  table.scalar({"btrim"},
+               row_function({kString, kString}, kString,
+                            [](Text text, Text characters) noexcept { return trim_both(characters, text); }),
+               {default_string(" ")});
+
+  table.scalar({"upper", "ucase"}, {kString}, kString, append_upper);
+  table.scalar({"lower", "lcase"}, {kString}, kString, append_lower);
+  table.scalar({"initcap"}, {kString}, kString, append_capitalized);
+  table.scalar({"lpad"}, row_function({kString, kInt, kString}, kString, pad<true>), {default_string(" ")});
+  table.scalar({"rpad"}, row_function({kString, kInt, kString}, kString, pad<false>), {default_string(" ")});
+  table.scalar({"replace"}, row_function({kString, kString, kString}, kString, replace),
+               {default_string("")});
+  table.scalar({"translate"}, {kString, kString, kString}, kString, translate);
+  table.scalar({"overlay"}, row_function({kString, kString, kInt, kInt}, kString, overlay),
+               {default_int(-1)});
+  table.scalar({"repeat"}, {kString, kInt}, kString,
+               [](std::string& out, Text text, int32_t times) { append_repeated(out, text, times); });
+  table.scalar({"space"}, {kInt}, kString,
+               [](std::string& out, int32_t count) { append_repeated(out, " ", count); });
+  table.scalar({"chr", "char"}, {kLong}, kString, [](std::string& out, int64_t code) {
+    if (code >= 0) append_code_point(out, code % 256);
+  });
+}
+
+}  // namespace headrace
