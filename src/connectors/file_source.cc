@@ -108,6 +108,8 @@ class FileSource final : public Source {
     return stream_->scan.splits(files, request);
   }
 
+  bool has_backlog() const override { return !waiting_.empty(); }
+
   void committed(const Offset& end) override {
     batches_.erase(batches_.begin(), batches_.upper_bound(parse(end)));
   }

@@ -3,11 +3,12 @@
 #include <mutex>
 
 #include "formats/collecting_writer.h"
+#include "plan/versioned_table.h"
 
 namespace headrace {
 namespace {
 
-class MemoryTable final : public Table {
+class MemoryTable final : public VersionedTable {
  public:
   explicit MemoryTable(Schema schema) : schema_(std::move(schema)) {}
 
@@ -17,6 +18,11 @@ class MemoryTable final : public Table {
   std::vector<Split> splits(const ScanRequest& request) const override {
     const std::scoped_lock lock(mutex_);
     return make_local_table(schema_, rows_)->splits(request);
+  }
+
+  int64_t version() const override {
+    const std::scoped_lock lock(mutex_);
+    return latest_ ? latest_->value : -1;
   }
 
   void publish(BatchId batch, std::vector<Batch> rows, bool replaces) {

@@ -159,6 +159,7 @@ class RateMicroBatchSource final : public Source {
 
   // There is always more, so "all that is available" is one batch.
   void freeze_available() override { is_frozen_ = true; }
+  bool has_backlog() const override { return true; }
 
   std::optional<Offset> next_offset(const std::optional<Offset>& start, ReadLimit /*limit*/) override {
     if (is_frozen_ && latest_) return latest_;

@@ -54,6 +54,7 @@ class DeltaSource final : public Source {
     const Version latest = frozen_at_ ? *frozen_at_ : latest_version();
     const Position from = start ? parse(*start) : first_position(latest);
     const Position end = advance(from, latest, limit);
+    has_backlog_ = end.version <= latest;
     if (end == from) return start;
     // "latest" and a time may mean another version by the time that batch 0 is replayed.
     if (!start && !from.in_snapshot) stream_->runtime.storage.put(start_path_, std::to_string(from.version));
@@ -74,6 +75,8 @@ class DeltaSource final : public Source {
     }
     return stream_->scan.splits(chosen, request);
   }
+
+  bool has_backlog() const override { return has_backlog_; }
 
   void committed(const Offset& end) override {
     files_.erase(files_.begin(), files_.lower_bound({parse(end).version, false}));
@@ -231,6 +234,7 @@ class DeltaSource final : public Source {
   std::string start_path_;
   std::optional<Version> latest_at_start_;  // for startingVersion=latest
   std::optional<Version> frozen_at_;
+  bool has_backlog_ = false;
   std::map<std::pair<Version, bool>, std::vector<DataFile>> files_;  // by version and Position::in_snapshot
 };
 

@@ -9,6 +9,7 @@
 #include "formats/discarding_writer.h"
 #include "formats/option_checks.h"
 #include "formats/parquet.h"
+#include "plan/versioned_table.h"
 #include "storage/path.h"
 
 namespace headrace::delta {
@@ -30,7 +31,7 @@ std::optional<Snapshot> pinned_snapshot(Log& log, const Options& options, const 
   return snapshot;
 }
 
-class DeltaTable final : public Table {
+class DeltaTable final : public VersionedTable {
  public:
   DeltaTable(const std::string& path, const Options& options, const Settings& settings,
              const Runtime& runtime)
@@ -46,6 +47,11 @@ class DeltaTable final : public Table {
 
   std::vector<Split> splits(const ScanRequest& request) const override {
     return scan_.splits(current_files(), request);
+  }
+
+  int64_t version() const override {
+    const std::scoped_lock lock(mutex_);
+    return (pinned_ ? *pinned_ : update_readable(log_)).version();
   }
 
  private:

@@ -1,0 +1,184 @@
+#include "state/state_store.h"
+
+#include <array>
+#include <map>
+#include <random>
+#include <set>
+
+#include <gmock/gmock.h>
+
+#include "support/exec/test_runtime.h"
+
+namespace headrace {
+namespace {
+
+using testing::HasSubstr;
+using testing::ThrowsMessage;
+
+struct Value {
+  std::string text;
+  int64_t expiry = kNever;
+  bool operator==(const Value&) const = default;
+};
+using Model = std::map<std::string, Value>;
+
+// One run over a table of strings, used a key at a time.
+class StoreRun {
+ public:
+  StoreRun(const std::shared_ptr<CrashingFileSystem>& disk, Epoch epoch, std::optional<StateVersion> head,
+           SnapshotPolicy policy, int64_t memory_limit = INT64_MAX)
+      : machine_(disk, 1, memory_limit), store_(folder(), epoch, policy, machine_.runtime, background_) {
+    if (head) store_.recover(*head, {});
+  }
+
+  StateFolder folder() { return {machine_.storage, "/state"}; }
+  StateTable& table() { return table_; }
+
+  void append(const std::string& key, std::string_view text, int64_t expiry) {
+    StateShard& shard = aim(key);
+    shard.upsert(keys_, std::array{0U}, rows_);
+    shard.table().blobs(rows_[0])[0] += text;
+    shard.set_expiry(rows_[0], expiry);
+  }
+
+  bool erase(const std::string& key) {
+    StateShard& shard = aim(key);
+    shard.find(keys_, std::array{0U}, rows_);
+    if (rows_[0] != nullptr) shard.erase(rows_[0]);
+    return rows_[0] != nullptr;
+  }
+
+  std::set<std::string> evict(int64_t cutoff) {
+    std::set<std::string> evicted;
+    table_.begin_eviction(cutoff);
+    for (size_t index = 0; index < table_.shard_count(); ++index) {
+      for (Row row : table_.shard(index).take_expired(cutoff)) {
+        EXPECT_TRUE(evicted.emplace(table_.shard(index).table().key(row)).second);
+        table_.shard(index).erase(row);
+      }
+    }
+    return evicted;
+  }
+
+  StateVersion commit(int64_t batch) {
+    store_.write_changelog({batch}, machine_.clock.now(), {});
+    store_.committed({});
+    return *store_.head();
+  }
+
+  Model content() {
+    Model all;
+    table_.load_all();
+    for (size_t index = 0; index < table_.shard_count(); ++index) {
+      const StateShard& shard = table_.shard(index);
+      for (Row row : shard.all_rows())
+        all.emplace(shard.table().key(row), Value{shard.table().blobs(row)[0], shard.expiry(row)});
+    }
+    return all;
+  }
+
+ private:
+  StateShard& aim(const std::string& key) {
+    keys_.clear();
+    keys_.append(key, layout_.hash(key));
+    return table_.shard_of(keys_.hash(0).slot);
+  }
+
+  KeyLayout layout_{{TypeId::kString}};
+  TestRuntime machine_;
+  BackgroundWorker background_{false};
+  StateStore store_;
+  StateTable& table_ = store_.add_table(3, layout_, {.blobs = 1});
+  KeyBatch keys_;
+  std::vector<Row> rows_;
+};
+
+// The parameter is the memory limit: with 1 byte, every batch starts with all its rows in RocksDB.
+class StateStoreModel : public testing::TestWithParam<int64_t> {};
+
+TEST_P(StateStoreModel, AgreesWithAMapThroughSnapshotsCleanUpsAndRestarts) {
+  const auto disk = std::make_shared<CrashingFileSystem>();
+  std::mt19937 random(11);  // NOLINT(bugprone-random-generator-seed): repeatable on purpose
+  Model model;
+  std::optional<StateVersion> head;
+  int64_t batch = 0;
+  for (Epoch epoch; epoch.value < 4; epoch = epoch.next()) {
+    StoreRun run(disk, epoch, head, {.changelogs = 4}, GetParam());
+    for (int left = 9; left > 0; --left, ++batch) {
+      const int64_t now = batch * 700'000;
+      for (int change = 0; change < 200; ++change) {
+        const std::string key = "key " + std::to_string(random() % 600);
+        if (random() % 5 == 0) {
+          ASSERT_EQ(run.erase(key), model.erase(key) == 1);
+          continue;
+        }
+        model[key].expiry =
+            random() % 10 == 0 ? kNever : now + static_cast<int64_t>(random() % 6'000'000) - 500'000;
+        model[key].text += "x";
+        run.append(key, "x", model[key].expiry);
+      }
+      std::set<std::string> due;
+      std::erase_if(model, [&](const auto& entry) {
+        return entry.second.expiry <= now && due.insert(entry.first).second;
+      });
+      ASSERT_EQ(run.evict(now), due);
+      head = run.commit(batch);
+      ASSERT_EQ(run.table().rows(), model.size());
+      run.folder().discard_before(*head, epoch);
+    }
+    if (epoch.value % 2 == 1) {
+      ASSERT_EQ(run.content(), model);
+    }
+    EXPECT_LT(run.folder().storage().list("/state/changelogs").size(), 4);
+    EXPECT_EQ(run.folder().storage().list("/state/snapshots").size(), 1);
+    run.append("uncommitted", "x", kNever);
+    disk->reboot();
+  }
+  StoreRun last(disk, {4}, head, {});
+  EXPECT_EQ(last.content(), model);
+}
+
+INSTANTIATE_TEST_SUITE_P(, StateStoreModel, testing::Values(INT64_MAX, 1));
+
+TEST(StateStore, SpillsToRocksDbOnlyWhenMemoryIsShort) {
+  for (const int64_t limit : {INT64_MAX, int64_t{100'000}}) {
+    StoreRun run(std::make_shared<CrashingFileSystem>(), {0}, std::nullopt, {}, limit);
+    for (int i = 0; i < 2000; ++i) run.append(std::to_string(i), std::string(100, 'v'), kNever);
+    run.commit(0);
+    EXPECT_EQ(run.table().bytes() > 200'000, limit == INT64_MAX);
+    EXPECT_EQ(run.content().size(), 2000);
+  }
+}
+
+TEST(StateStore, NamesAFileThatIsMissingCutShortOrAltered) {
+  const auto disk = std::make_shared<CrashingFileSystem>();
+  StateVersion head;
+  {
+    StoreRun run(disk, {0}, std::nullopt, {.changelogs = 2});
+    for (int64_t batch = 0; batch < 3; ++batch) {
+      run.append(std::to_string(batch), "value", kNever);
+      head = run.commit(batch);
+    }
+  }
+  LocalStorage storage(disk);
+  std::vector<std::string> needed = {"/state/changelogs/2-0.changelog", "/state/snapshots/1-0.snapshot"};
+  for (const FileInfo& file : storage.list("/state/files")) needed.push_back(file.path);
+  const auto recover = [&] { return StoreRun(disk, {1}, head, {}).content(); };
+  for (const std::string& path : needed) {
+    const std::string good = storage.read(path).value();
+    std::string altered = good;
+    altered[path.ends_with(".sst") ? 3 : good.size() - 3] ^= 1;
+    for (const std::string& bad : {altered, good.substr(0, good.size() / 2)}) {
+      storage.put(path, bad);
+      // RocksDB knows a table by the last part of its stored name.
+      EXPECT_THAT(recover, ThrowsMessage<Error>(HasSubstr(path.substr(path.rfind("-0.") + 3)))) << path;
+    }
+    storage.put(path, good);
+  }
+  EXPECT_EQ(recover().size(), 3);
+  storage.remove(needed.front());
+  EXPECT_THAT(recover, ThrowsMessage<Error>(HasSubstr("2-0.changelog is damaged: it is missing")));
+}
+
+}  // namespace
+}  // namespace headrace

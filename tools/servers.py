@@ -1,0 +1,66 @@
+"""Starts Headrace and real Spark on the loopback address, for benchmarks and checks."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+STARTUP_SECONDS = 120
+
+# Spark's quickest way to write a checkpoint on a local disk.
+SPARK_AT_ITS_BEST = {
+    "spark.sql.streaming.checkpoint.fileChecksum.enabled": "false",
+    "spark.sql.streaming.checkpointFileManagerClass": (
+        "org.apache.spark.sql.execution.streaming.checkpointing.FileSystemBasedCheckpointFileManager"
+    ),
+}
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return int(listener.getsockname()[1])
+
+
+@contextmanager
+def serving(command: list[str], port: int, environment: dict[str, str]) -> Iterator[str]:
+    """Runs a server until the block ends. Yields its URL once its port takes connections."""
+    process = subprocess.Popen(
+        command, env={**os.environ, **environment}, stdout=subprocess.DEVNULL, start_new_session=True
+    )
+    try:
+        deadline = time.monotonic() + STARTUP_SECONDS
+        while True:
+            with socket.socket() as probe:
+                if probe.connect_ex(("127.0.0.1", port)) == 0:
+                    break
+            if process.poll() is not None or time.monotonic() > deadline:
+                raise RuntimeError(f"{command[0]} did not start")
+            time.sleep(0.001)
+        yield f"sc://127.0.0.1:{port}"
+    finally:
+        if process.poll() is None:
+            os.killpg(process.pid, signal.SIGTERM)
+        process.wait()
+
+
+@contextmanager
+def headrace_server(*arguments: str) -> Iterator[str]:
+    port = free_port()
+    with serving([str(ROOT / "build/bin/headrace"), "serve", f"--port={port}", *arguments], port, {}) as url:
+        yield url
+
+
+@contextmanager
+def spark_server(heap: str = "8g") -> Iterator[str]:
+    """Needs a JDK, 17 or later."""
+    port = free_port()
+    settings = [word for key, value in SPARK_AT_ITS_BEST.items() for word in ("--conf", f"{key}={value}")]
+    command = [str(ROOT / "tools/spark-server"), str(port), *settings]
+    with serving(command, port, {"HEAP": heap, "PYTHON": sys.executable}) as url:
+        yield url
