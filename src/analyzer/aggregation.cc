@@ -5,6 +5,7 @@
 #include "analyzer/generators.h"
 #include "analyzer/operators.h"
 #include "analyzer/time_windows.h"
+#include "common/text.h"
 
 namespace headrace::analysis {
 namespace {
@@ -27,6 +28,7 @@ class Aggregation {
       : query_(query), input_(input), context_(context), resolver_(input, Clause::kSelect, context) {}
 
   Scope build(const std::vector<SortKey>& order) {
+    name_windows();
     resolve_items();
     resolve_keys();
     resolver_.set_clause(Clause::kSelect);
@@ -52,6 +54,17 @@ class Aggregation {
   }
 
  private:
+  // GROUP BY window(...) makes a column that the select list may name.
+  void name_windows() {
+    for (const ExprPtr& key : query_.keys) {
+      const auto* function = key->as<expr::Function>();
+      if (query_.is_sql && function != nullptr && is_time_window_function(to_lower(function->name))) {
+        const Term window = resolver_.resolve(key);
+        resolver_.add_alias(window.name, window);
+      }
+    }
+  }
+
   void resolve_items() {
     for (const ExprPtr& item : query_.items) {
       if (as_generator_call(*item)) {
