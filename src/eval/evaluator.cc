@@ -164,7 +164,8 @@ class Frame {
     for (const size_t operand : program_.steps[index].operands) arguments.push_back(value(operand));
     if (function.volatility == Volatility::kPerRow) {
       EvalContext own = context_;
-      own.seed += (program_.salt + index) * 0x9E3779B97F4A7C15;
+      // A call without a seed of its own gets one that differs from every other call's, and between queries.
+      if (arguments.empty()) own.seed += (program_.salt + index) * 0x9E3779B97F4A7C15 + epoch_millis(own.now);
       return {function.kernel(arguments, rows_, own)};
     }
     const bool is_constant = std::ranges::all_of(arguments, &Vector::is_constant);

@@ -11,11 +11,15 @@ void register_array_search(FunctionTable& table);
 void register_arrays(FunctionTable& table);
 void register_conditionals(FunctionTable& table);
 void register_dates(FunctionTable& table);
+void register_encodings(FunctionTable& table);
+void register_formatting(FunctionTable& table);
+void register_hashes(FunctionTable& table);
 void register_json(FunctionTable& table);
 void register_maps(FunctionTable& table);
 void register_math(FunctionTable& table);
 void register_patterns(FunctionTable& table);
 void register_predicates(FunctionTable& table);
+void register_random(FunctionTable& table);
 void register_rounding(FunctionTable& table);
 void register_sequences(FunctionTable& table);
 void register_strings(FunctionTable& table);
@@ -23,6 +27,10 @@ void register_structs(FunctionTable& table);
 void register_time_text(FunctionTable& table);
 void register_timestamps(FunctionTable& table);
 
+void register_collections(FunctionTable& table);
+void register_distinct_sketch(FunctionTable& table);
+void register_moments(FunctionTable& table);
+void register_quantile_sketch(FunctionTable& table);
 void register_selections(FunctionTable& table);
 void register_totals(FunctionTable& table);
 

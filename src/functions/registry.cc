@@ -13,11 +13,19 @@ namespace {
 const FunctionTable::Forms& built_ins() {
   static const FunctionTable table = [] {
     FunctionTable functions;
-    for (const auto add :
-         {register_arithmetic, register_array_search, register_arrays, register_conditionals, register_dates,
-          register_json, register_maps, register_math, register_patterns, register_predicates,
-          register_rounding, register_sequences, register_strings, register_structs, register_time_text,
-          register_timestamps, register_selections, register_totals}) {
+    for (const auto add : {register_arithmetic,  register_array_search,
+                           register_arrays,      register_conditionals,
+                           register_dates,       register_encodings,
+                           register_formatting,  register_hashes,
+                           register_json,        register_maps,
+                           register_math,        register_patterns,
+                           register_predicates,  register_random,
+                           register_rounding,    register_sequences,
+                           register_strings,     register_structs,
+                           register_time_text,   register_timestamps,
+                           register_collections, register_distinct_sketch,
+                           register_moments,     register_quantile_sketch,
+                           register_selections,  register_totals}) {
       add(functions);
     }
     return functions;
