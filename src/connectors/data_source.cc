@@ -12,6 +12,7 @@
 #include "delta/delta.h"
 #include "formats/csv.h"
 #include "formats/discarding_writer.h"
+#include "formats/json.h"
 #include "formats/parquet.h"
 #include "formats/text.h"
 #include "storage/path.h"
@@ -33,12 +34,13 @@ bool is_format(const DataSource& source, std::string_view name) {
 std::shared_ptr<const FileFormat> file_format(const DataSource& source, const Settings& settings,
                                               std::string_view use) {
   if (is_format(source, "parquet")) return make_parquet_format(source.options, settings);
+  if (is_format(source, "json")) return make_json_format(source.options, settings);
   if (is_format(source, "csv")) return make_csv_format(source.options, settings);
   if (is_format(source, "text")) return make_text_format(source.options);
 
-  constexpr std::array<std::string_view, 15> kKnownToSpark = {
-      "avro", "binaryfile", "cloudfiles", "console",          "jdbc",   "json",       "kafka", "memory",
-      "noop", "orc",        "rate",       "rate-micro-batch", "socket", "statestore", "xml"};
+  constexpr auto kKnownToSpark = std::to_array<std::string_view>(
+      {"avro", "binaryfile", "cloudfiles", "console", "jdbc", "kafka", "memory", "noop", "orc", "rate",
+       "rate-micro-batch", "socket", "state-metadata", "statestore", "xml"});
   if (std::ranges::contains(kKnownToSpark, to_lower(source.format))) {
     throw unsupported(fmt::format("The data source \"{}\" for {}", source.format, use));
   }

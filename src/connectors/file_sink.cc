@@ -43,10 +43,12 @@ class FileSink final : public Sink {
   std::unique_ptr<Writer> begin(BatchId batch) override {
     if (log_.latest() < batch.value) return std::make_unique<BatchWriter>(*this, batch);
     // A replay after a crash is routine. A new checkpoint with an old output folder loses rows, as in Spark.
-    log(published_by(batch) ? LogLevel::kInfo : LogLevel::kWarning,
-        fmt::format(
-            "Skipping batch {}, which {} has logged already. A new checkpoint needs a new output folder.",
-            batch.value, log_.folder()));
+    if (!published_by(batch)) {
+      log(LogLevel::kWarning,
+          fmt::format(
+              "Skipping batch {}, which {} has logged already. A new checkpoint needs a new output folder.",
+              batch.value, log_.folder()));
+    }
     return std::make_unique<DiscardingWriter>();
   }
 

@@ -43,7 +43,7 @@ class TypeGuess {
                                   std::ranges::count_if(*text, [](char c) { return c >= '0' && c <= '9'; }));
       // Parsing alone would cut a time down to its day, and round a fraction.
       if (!options_->prefers_dates ||
-          (!options_->date_pattern && text->size() != std::string_view("2024-01-31").size()))
+          (!options_->has_date_format && text->size() != std::string_view("2024-01-31").size()))
         rule_out(TypeId::kDate);
       if (text->find_first_not_of("+-0123456789") != std::string_view::npos) rule_out(TypeId::kDecimal);
     }

@@ -33,13 +33,6 @@ std::string separator_option(const Options& options) {
   return separator;
 }
 
-std::optional<DateTimePattern> pattern_option(const Options& options, std::string_view name, bool has_default,
-                                              std::string_view otherwise) {
-  const auto text = options.get(name);
-  if (!text && !has_default) return std::nullopt;
-  return DateTimePattern(text ? *text : otherwise);
-}
-
 }  // namespace
 
 CsvOptions::CsvOptions(const Options& options, const Settings& settings, bool for_writing)
@@ -60,12 +53,8 @@ CsvOptions::CsvOptions(const Options& options, const Settings& settings, bool fo
       nan_value(options.get("nanValue").value_or("NaN")),
       positive_infinity(options.get("positiveInf").value_or("Inf")),
       negative_infinity(options.get("negativeInf").value_or("-Inf")),
-      zone(TimeZone::named(options.get("timeZone").value_or(settings.time_zone()))),
-      date_pattern(pattern_option(options, "dateFormat", for_writing, "yyyy-MM-dd")),
-      timestamp_pattern(
-          pattern_option(options, "timestampFormat", for_writing, "yyyy-MM-dd'T'HH:mm:ss.SSSXXX")),
-      timestamp_ntz_pattern(
-          pattern_option(options, "timestampNTZFormat", for_writing, "yyyy-MM-dd'T'HH:mm:ss.SSS")) {
+      has_date_format(options.get("dateFormat").has_value()),
+      times(options, settings) {
   refuse_options(options, "CSV",
                  {{"locale", "en-US"},
                   {"unescapedQuoteHandling", "STOP_AT_DELIMITER"},

@@ -5,7 +5,7 @@
 
 #include "common/options.h"
 #include "common/settings.h"
-#include "functions/datetime_pattern.h"
+#include "functions/time_formats.h"
 
 namespace headrace {
 
@@ -30,11 +30,8 @@ struct CsvOptions {
   std::string nan_value;
   std::string positive_infinity;
   std::string negative_infinity;
-  TimeZone zone;
-  // Without a pattern, reading takes what a cast does.
-  std::optional<DateTimePattern> date_pattern;
-  std::optional<DateTimePattern> timestamp_pattern;
-  std::optional<DateTimePattern> timestamp_ntz_pattern;
+  bool has_date_format;
+  TimeFormats times;
 };
 
 }  // namespace headrace

@@ -8,7 +8,6 @@
 #include "common/text.h"
 #include "formats/charset.h"
 #include "functions/conversions.h"
-#include "functions/datetime.h"
 #include "functions/utf8.h"
 #include "types/arrow_types.h"
 
@@ -21,10 +20,10 @@ using MaybeText = std::optional<std::string_view>;
 // Parses by a cast. CSV is stricter in places and has spellings of its own, so `respell` comes first: it
 // gives the text to cast, which may be in its scratch string, or nothing to refuse the value.
 template <class Respell>
-CsvParser casting(const DataType& type, const CsvOptions& options, Respell respell) {
+CsvParser casting(const DataType& type, Respell respell) {
   const Conversion convert = type.is(TypeId::kString)
                                  ? std::identity()
-                                 : make_conversion(TypeId::kString, type, CastMode::kTry, options.zone);
+                                 : make_conversion(TypeId::kString, type, CastMode::kTry, TimeZone());
   return [convert, respell](Texts texts) {
     arrow::StringBuilder strings;
     check(strings.Reserve(std::ssize(texts)));
@@ -47,7 +46,7 @@ CsvParser parsing(const DataType& type, Parse parse) {
 }
 
 CsvParser floating_parser(const DataType& type, const CsvOptions& options) {
-  return casting(type, options, [&options](std::string_view text, std::string&) -> MaybeText {
+  return casting(type, [&options](std::string_view text, std::string&) -> MaybeText {
     if (text == options.nan_value) return "NaN";
     if (text == options.positive_infinity) return "Infinity";
     if (text == options.negative_infinity) return "-Infinity";
@@ -76,11 +75,11 @@ CsvParser make_csv_parser(const DataType& type, const CsvOptions& options) {
   switch (type.id()) {
     case TypeId::kString:
     case TypeId::kBinary:
-      return casting(type, options, [](std::string_view text, std::string& scratch) -> MaybeText {
+      return casting(type, [](std::string_view text, std::string& scratch) -> MaybeText {
         return is_valid_utf8(text) ? text : scratch = to_utf8(text, Charset::kUtf8);
       });
     case TypeId::kBoolean:
-      return casting(type, options, [](std::string_view text, std::string&) {
+      return casting(type, [](std::string_view text, std::string&) {
         return equals_ignoring_case(text, "true") || equals_ignoring_case(text, "false") ? MaybeText(text)
                                                                                          : std::nullopt;
       });
@@ -88,7 +87,7 @@ CsvParser make_csv_parser(const DataType& type, const CsvOptions& options) {
     case TypeId::kShort:
     case TypeId::kInt:
     case TypeId::kLong:
-      return casting(type, options, [](std::string_view text, std::string&) {
+      return casting(type, [](std::string_view text, std::string&) {
         const bool is_bare =
             std::ranges::all_of(text, [](char c) { return (c >= '0' && c <= '9') || c == '-' || c == '+'; });
         return is_bare ? MaybeText(text) : std::nullopt;
@@ -97,26 +96,20 @@ CsvParser make_csv_parser(const DataType& type, const CsvOptions& options) {
     case TypeId::kDouble:
       return floating_parser(type, options);
     case TypeId::kDecimal:
-      return casting(type, options, [](std::string_view text, std::string& scratch) {
+      return casting(type, [](std::string_view text, std::string& scratch) {
         std::erase(scratch = text, ',');
         return scratch.contains(' ') ? std::nullopt : MaybeText(scratch);
       });
     case TypeId::kDate:
-      return parsing<arrow::Date32Builder>(type, [&pattern = options.date_pattern](std::string_view text) {
-        return pattern ? pattern->parse_date(text) : parse_date(text);
-      });
+      return parsing<arrow::Date32Builder>(type, std::bind_front(&TimeFormats::parse_date, &options.times));
     case TypeId::kTimestamp:
-      return parsing<arrow::TimestampBuilder>(
-          type, [&pattern = options.timestamp_pattern, &zone = options.zone](std::string_view text) {
-            return pattern ? pattern->parse_timestamp(text, zone) : parse_timestamp(text, zone);
-          });
+      return parsing<arrow::TimestampBuilder>(type,
+                                              std::bind_front(&TimeFormats::parse_timestamp, &options.times));
     case TypeId::kTimestampNtz:
       return parsing<arrow::TimestampBuilder>(
-          type, [&pattern = options.timestamp_ntz_pattern](std::string_view text) {
-            return pattern ? pattern->parse_timestamp_ntz(text) : parse_timestamp_ntz(text, false);
-          });
+          type, std::bind_front(&TimeFormats::parse_timestamp_ntz, &options.times));
     default:
-      return casting(type, options, [](std::string_view text, std::string&) { return MaybeText(text); });
+      return casting(type, [](std::string_view text, std::string&) { return MaybeText(text); });
   }
 }
 
@@ -125,18 +118,16 @@ ArrayPtr format_csv_column(const ArrayPtr& column, const DataType& type, const C
     case TypeId::kString:
       return column;
     case TypeId::kDate:
-      return format_each<arrow::Date32Array>(
-          *column, [&](std::string& out, int32_t date) { options.date_pattern->append_date(out, date); });
+      return format_each<arrow::Date32Array>(*column,
+                                             std::bind_front(&TimeFormats::append_date, &options.times));
     case TypeId::kTimestamp:
-      return format_each<arrow::TimestampArray>(*column, [&](std::string& out, int64_t time) {
-        options.timestamp_pattern->append_timestamp(out, time, options.zone);
-      });
+      return format_each<arrow::TimestampArray>(
+          *column, std::bind_front(&TimeFormats::append_timestamp, &options.times));
     case TypeId::kTimestampNtz:
-      return format_each<arrow::TimestampArray>(*column, [&](std::string& out, int64_t time) {
-        options.timestamp_ntz_pattern->append_timestamp(out, time, TimeZone());
-      });
+      return format_each<arrow::TimestampArray>(
+          *column, std::bind_front(&TimeFormats::append_timestamp_ntz, &options.times));
     default:
-      return make_conversion(type, TypeId::kString, CastMode::kLegacy, options.zone)(column);
+      return make_conversion(type, TypeId::kString, CastMode::kLegacy, TimeZone())(column);
   }
 }
 

@@ -100,7 +100,7 @@ class FileSetWriter::Output {
   Output(const Output&) = delete;
   Output& operator=(const Output&) = delete;
   ~Output() {
-    if (stream_) stream_->Abort().Warn();
+    if (stream_) std::ignore = stream_->Abort();
   }
 
   bool is_open() const { return stream_ != nullptr; }

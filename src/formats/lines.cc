@@ -64,7 +64,7 @@ class LineWriter final : public FileWriter {
     if (header) check(stream_->Write(*header + line_end_));
   }
   ~LineWriter() override {
-    if (codec_ && !stream_->closed()) stream_->Abort().Warn();
+    if (codec_ && !stream_->closed()) std::ignore = stream_->Abort();
   }
 
   void write(const Batch& rows) override {

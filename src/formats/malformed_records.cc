@@ -29,16 +29,13 @@ ArrayPtr corrupt_records(const std::vector<MalformedRow>& malformed, int64_t row
 }  // namespace
 
 MalformedRecordPolicy::MalformedRecordPolicy(const Options& options, const Settings& settings)
-    : column_name_(options.get("columnNameOfCorruptRecord")
-                       .value_or(settings.text("spark.sql.columnNameOfCorruptRecord"))) {
+    : mode_(parse_mode(options)), column_name_(corrupt_record_name(options, settings)) {
   refuse_options(options, "text formats", {{"badRecordsPath"}, {"rescuedDataColumn"}});
-  const std::string mode = options.get("mode").value_or("PERMISSIVE");
-  if (equals_ignoring_case(mode, "DROPMALFORMED")) {
-    mode_ = Mode::kDropMalformed;
-  } else if (equals_ignoring_case(mode, "FAILFAST")) {
-    mode_ = Mode::kFailFast;
-  } else if (!equals_ignoring_case(mode, "PERMISSIVE")) {
-    throw invalid_option("mode", mode, "PERMISSIVE, DROPMALFORMED or FAILFAST");
+  // Spark takes a misspelt FAILFAST for PERMISSIVE, which would hide the very records that were to stop the
+  // query.
+  if (const auto mode = options.get("mode");
+      mode && mode_ == ParseMode::kPermissive && !equals_ignoring_case(*mode, "PERMISSIVE")) {
+    throw invalid_option("mode", *mode, "PERMISSIVE, DROPMALFORMED or FAILFAST");
   }
 }
 
@@ -56,7 +53,7 @@ std::optional<size_t> MalformedRecordPolicy::find_column(const Schema& schema) c
 
 Batch MalformedRecordPolicy::apply(Batch parsed, const std::vector<MalformedRow>& malformed,
                                    std::optional<size_t> column, std::string_view path) const {
-  if (fails_fast() && !malformed.empty()) {
+  if (mode_ == ParseMode::kFailFast && !malformed.empty()) {
     throw failed_read(
         "NO_HINT", path,
         fmt::format(
@@ -67,7 +64,7 @@ Batch MalformedRecordPolicy::apply(Batch parsed, const std::vector<MalformedRow>
   }
   if (column)
     parsed.columns.insert(parsed.columns.begin() + *column, corrupt_records(malformed, parsed.rows));
-  if (is_permissive() || malformed.empty()) return parsed;
+  if (mode_ == ParseMode::kPermissive || malformed.empty()) return parsed;
   std::vector<uint32_t> kept;
   std::ranges::set_difference(std::views::iota(0U, static_cast<uint32_t>(parsed.rows)),
                               malformed | std::views::transform(&MalformedRow::row),

@@ -8,6 +8,7 @@
 
 #include "common/options.h"
 #include "common/settings.h"
+#include "functions/json_decoder.h"
 #include "plan/relation.h"
 
 namespace headrace {
@@ -24,8 +25,6 @@ class MalformedRecordPolicy {
   MalformedRecordPolicy(const Options& options, const Settings& settings);
 
   const std::string& column_name() const { return column_name_; }
-  bool is_permissive() const { return mode_ == Mode::kPermissive; }
-  bool fails_fast() const { return mode_ == Mode::kFailFast; }
 
   // The position of the column for corrupt records. Throws if it is not a string.
   std::optional<size_t> find_column(const Schema& schema) const;
@@ -35,9 +34,7 @@ class MalformedRecordPolicy {
               std::string_view path) const;
 
  private:
-  enum class Mode { kPermissive, kDropMalformed, kFailFast };
-
-  Mode mode_ = Mode::kPermissive;
+  ParseMode mode_;
   std::string column_name_;
 };
 

@@ -1,0 +1,110 @@
+"""`headrace run`, and the example that it is made for."""
+
+import os
+import signal
+import subprocess
+import textwrap
+from datetime import UTC, datetime
+from pathlib import Path
+
+import pytest
+from delta_peer import peer_rows
+from server import HEADRACE, TIMEOUT
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+SESSION = """
+from pyspark.sql import SparkSession
+spark = SparkSession.builder.master("local[2]").appName("job").getOrCreate()
+"""
+ENDLESS_QUERY = """
+rows = spark.readStream.format("rate").load()
+query = rows.writeStream.format("noop").option("checkpointLocation", "checkpoint").start()
+try:
+    print("started", flush=True)
+    query.awaitTermination()
+finally:
+    print("active:", query.isActive, flush=True)
+"""
+
+
+def launch(folder, script, *arguments, flags=(), **options):
+    (folder / "job.py").write_text(textwrap.dedent(script))
+    command = [HEADRACE, "run", *flags, "job.py", *arguments]
+    return subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True, **options)
+
+
+def finish(process):
+    """The exit status and the remaining output. That ends only once the script has, too."""
+    text, _ = process.communicate(timeout=TIMEOUT)
+    return process.returncode, text
+
+
+def test_the_sensor_example_needs_no_environment(tmp_path):
+    command = [HEADRACE, "run", EXAMPLES / "sensor_averages.py", tmp_path]
+    shown = subprocess.run(
+        command, env={"PATH": os.defpath}, stdout=subprocess.PIPE, text=True, check=True, timeout=TIMEOUT
+    ).stdout
+    assert "|{2025-03-01 12:00:00, 2025-03-01 12:10:00}|boiler |74.0       |2.5     |3       |" in shown
+
+    def window(minute):
+        start, end = (datetime(2025, 3, 1, 12, at, tzinfo=UTC) for at in (minute, minute + 10))
+        return {"start": start, "end": end}
+
+    assert sorted(peer_rows(tmp_path / "averages"), key=lambda row: (row[0]["start"], row[1])) == [
+        (window(0), "boiler", 74.0, 2.5, 3),
+        (window(0), "turbine", 40.0, 8.0, 1),
+        (window(10), "boiler", 75.0, 2.5, 1),
+        (window(10), "turbine", 42.0, 8.5, 1),
+    ]
+
+
+def test_the_script_gets_its_arguments_settings_and_neighbours_and_sets_the_status(tmp_path):
+    (tmp_path / "neighbour.py").write_text("STATUS = 3")
+    script = SESSION + textwrap.dedent("""
+        import sys, neighbour
+        spark.sparkContext.setLogLevel("ERROR")
+        print(__name__, sys.argv, spark.sparkContext.appName, spark.conf.get("my.key"))
+        sys.exit(neighbour.STATUS)
+    """)
+    arguments = ["--port", "a b; $(c)", "--", "-h", "serve"]
+    process = launch(tmp_path, script, *arguments, flags=["--conf", "my.key=a=b"])
+    assert finish(process) == (3, f"__main__ {['job.py', *arguments]} job a=b\n")
+
+
+def test_a_missing_script_is_reported(tmp_path):
+    result = subprocess.run([HEADRACE, "run", tmp_path / "absent.py"], capture_output=True, text=True, timeout=TIMEOUT)
+    assert result.returncode == 1
+    assert "absent.py" in result.stderr
+
+
+def test_foreach_batch_shares_the_scripts_variables_and_the_console_its_output(tmp_path):
+    script = SESSION + textwrap.dedent("""
+        import threading
+        seen, unpicklable = [], threading.Lock()
+
+        def remember(batch, batch_id):
+            with unpicklable:
+                seen.extend(row.value for row in batch.union(spark.range(9, 10)).collect())
+
+        values = spark.readStream.format("rate-micro-batch").option("rowsPerBatch", 2).load().select("value")
+        values.writeStream.foreachBatch(remember).trigger(once=True).start().awaitTermination()
+        print(seen, flush=True)
+        values.writeStream.format("console").option("numRows", 1).trigger(once=True).start().awaitTermination()
+    """)
+    status, text = finish(launch(tmp_path, script))
+    rule = "-" * 43
+    assert status == 0
+    assert text.startswith(
+        f"[0, 1, 9]\n{rule}\nBatch: 0\n{rule}\n+-----+\n|value|\n+-----+\n|    0|\n+-----+\nonly showing"
+    )
+
+
+@pytest.mark.parametrize(
+    ("number", "status", "last_words"),
+    [(signal.SIGINT, 130, "active: True\n"), (signal.SIGTERM, 143, ""), (signal.SIGKILL, -9, "")],
+)
+def test_a_signal_ends_both_the_script_and_the_server(tmp_path, number, status, last_words):
+    process = launch(tmp_path, SESSION + ENDLESS_QUERY, stderr=subprocess.DEVNULL)
+    assert process.stdout.readline() == "started\n"
+    process.send_signal(number)
+    assert finish(process) == (status, last_words)
