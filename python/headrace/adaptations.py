@@ -83,6 +83,8 @@ def adapt_client(url: str) -> None:
         (ClassicSession.Builder, "create", lambda builder: connecting(builder).create()),
         (SparkSession, "sparkContext", property(SparkContext)),
         (SparkSession, "newSession", new_session),
+        # PySpark's finalizer can deadlock the client when the garbage collector runs it on a starting thread.
+        (SparkSession, "__del__", lambda spark: None),
         (DataStreamWriter, "foreachBatch", foreach_batch),
     ]
     for owner, name, replacement in replacements:

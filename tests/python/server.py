@@ -8,11 +8,16 @@ import sys
 import threading
 
 from pyspark.sql import SparkSession
+from pyspark.sql.connect.session import SparkSession as ConnectSession
 
 from headrace.private_server import find_executable
 
 HEADRACE = find_executable()
 TIMEOUT = 60  # seconds; only a hang takes this long
+
+# An old session's finalizer takes a lock that the client holds while it starts a thread, so it deadlocks if the
+# garbage collector runs it on that thread. Every session here is stopped explicitly.
+del ConnectSession.__del__
 
 
 class Server:
