@@ -9,6 +9,8 @@
 #include "analyzer/time_windows.h"
 #include "common/text.h"
 #include "functions/registry.h"
+#include "sql/parser.h"
+#include "types/type_json.h"
 
 namespace headrace::analysis {
 namespace {
@@ -81,6 +83,17 @@ std::optional<Term> resolve_conditional(const std::string& name, const Terms& ar
   return std::nullopt;
 }
 
+// Functions cannot parse SQL, so a schema in DDL or in JSON reaches them as the type of a null.
+Term null_of_schema(const Term& schema) {
+  const std::optional<std::string> text = constant_string(schema.value);
+  if (!text) {
+    throw analysis_error("INVALID_SCHEMA.NON_STRING_LITERAL",
+                         fmt::format("The input schema \"{}\" must be a string literal.", schema.sql));
+  }
+  const Json json = Json::parse(*text, nullptr, false);
+  return {null_literal(json.is_discarded() ? parse_schema_or_type(*text) : type_from_json(json)), schema.sql};
+}
+
 }  // namespace
 
 Term Resolver::resolve_function(const expr::Function& function, const std::vector<ExprPtr>& children) {
@@ -97,7 +110,10 @@ Term Resolver::resolve_function(const expr::Function& function, const std::vecto
   if (name == "struct") {
     return resolve_struct(children);
   }
-  const Terms arguments = resolve_all(children);
+  Terms arguments = resolve_all(children);
+  if (name == "from_json" && arguments.size() > 1) {
+    arguments[1] = null_of_schema(arguments[1]);
+  }
   if (auto conditional = resolve_conditional(name, arguments, context_.settings)) {
     return *conditional;
   }

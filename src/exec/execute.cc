@@ -1,7 +1,5 @@
 #include "exec/execute.h"
 
-#include <random>
-
 #include "common/cancellation.h"
 #include "exec/physical_planner.h"
 
@@ -13,7 +11,7 @@ OperatorPtr compile(const PlanPtr& plan, const Runtime& runtime) {
 }
 
 Execution begin(const Runtime& runtime, const std::stop_token& stop) {
-  return {runtime, stop, runtime.clock.now(), std::random_device()()};
+  return {runtime, stop, runtime.clock.now(), 0};  // so that rand(seed) repeats from query to query
 }
 
 }  // namespace

@@ -22,7 +22,7 @@ struct Vector {
 // What a function may read besides its arguments. A replayed micro-batch gets the same values.
 struct EvalContext {
   Instant now;
-  uint64_t seed = 0;      // for random functions without a seed of their own
+  uint64_t seed = 0;      // varies random functions from micro-batch to micro-batch; otherwise zero
   int64_t split = 0;      // the unit of input that the rows came from
   int64_t first_row = 0;  // how many rows of that split came before these
 };

@@ -25,6 +25,13 @@ Schema parse_ddl_schema(std::string_view text) {
   });
 }
 
+DataType parse_schema_or_type(std::string_view text) {
+  return read_whole(text, [](sql::Cursor& in) {
+    const bool is_field = in.at(":", 1) || (in.at_name(1) && !in.at("INTERVAL"));
+    return is_field ? DataType::structure(in.list(sql::read_field)) : sql::read_type(in);
+  });
+}
+
 std::vector<std::string> parse_qualified_name(std::string_view text) {
   return read_whole(text, [](sql::Cursor& in) { return in.qualified_name(); });
 }

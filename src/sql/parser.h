@@ -20,6 +20,9 @@ DataType parse_data_type(std::string_view text);
 // "a int, b string not null", "a: int" or "struct<a: int>".
 Schema parse_ddl_schema(std::string_view text);
 
+// A list of fields, as a struct, or else a type.
+DataType parse_schema_or_type(std::string_view text);
+
 // "db.`my table`" gives {"db", "my table"}.
 std::vector<std::string> parse_qualified_name(std::string_view text);
 
