@@ -9,6 +9,7 @@
 #include "formats/charset.h"
 #include "functions/conversions.h"
 #include "functions/utf8.h"
+#include "functions/value_text.h"
 #include "types/arrow_types.h"
 
 namespace headrace {
@@ -127,7 +128,7 @@ ArrayPtr format_csv_column(const ArrayPtr& column, const DataType& type, const C
       return format_each<arrow::TimestampArray>(
           *column, std::bind_front(&TimeFormats::append_timestamp_ntz, &options.times));
     default:
-      return make_conversion(type, TypeId::kString, CastMode::kLegacy, TimeZone())(column);
+      return format_rows(column, make_text_formatter(*column, type, TimeZone(), TextStyle::kCast));
   }
 }
 
