@@ -32,8 +32,9 @@ class Aggregation {
     resolve_items();
     resolve_keys();
     resolver_.set_clause(Clause::kSelect);
-    resolver_.prefer_aliases();
+    resolver_.prefer_aliases(/*except_for=*/keys_);
     const ExprPtr having = query_.having ? resolver_.resolve_condition(query_.having) : nullptr;
+    resolver_.prefer_aliases(/*except_for=*/{});
     plan::Sort sort = resolve_order(order);
 
     PlanPtr plan = make_aggregate();
@@ -353,8 +354,15 @@ Scope analyze(const query::Aggregate& aggregate, const ScopePtr& input, Context&
   return Aggregation(aggregate, input, context).build({});
 }
 
-Scope analyze_sorted(const query::Aggregate& aggregate, const query::Sort& sort, const ScopePtr& input,
-                     Context& context) {
+Scope analyze_together(query::Aggregate aggregate, const query::Filter& filter, const ScopePtr& input,
+                       Context& context) {
+  aggregate.having = aggregate.having ? make_expr(expr::Function{"and"}, {aggregate.having, filter.condition})
+                                      : filter.condition;
+  return analyze(aggregate, input, context);
+}
+
+Scope analyze_together(const query::Aggregate& aggregate, const query::Sort& sort, const ScopePtr& input,
+                       Context& context) {
   return Aggregation(aggregate, input, context).build(sort.keys);
 }
 

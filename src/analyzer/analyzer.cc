@@ -1,5 +1,7 @@
 #include "analyzer/analyzer.h"
 
+#include <fmt/format.h>
+
 #include "analyzer/nesting.h"
 #include "analyzer/operators.h"
 
@@ -7,21 +9,25 @@ namespace headrace {
 namespace analysis {
 namespace {
 
-bool is_unresolved_on_output(const Error& error) {
-  return error.condition().starts_with("UNRESOLVED_COLUMN") ||
-         error.condition() == "UNSUPPORTED_EXPR_FOR_OPERATOR";
-}
-
-// ORDER BY may reach into the aggregation below it, for a key or an aggregate that is not selected.
-Scope analyze_sort(const query::Sort& sort, const Query& child, const ScopePtr& input, Context& context) {
+// A sort or filter may reach into the aggregation below it, for a key or an aggregate that is not selected.
+// The aggregation is then analyzed again, with it.
+template <class Node>
+Scope analyze_reaching(const Node& node, const Query& child, const ScopePtr& input, Context& context) {
   try {
-    return analyze(sort, input, context);
+    return analyze(node, input, context);
   } catch (const Error& error) {
+    const std::string& condition = error.condition();
     const auto* aggregate = child.as<query::Aggregate>();
-    if (aggregate == nullptr || !is_unresolved_on_output(error)) {
+    if (aggregate == nullptr ||
+        !(condition.starts_with("UNRESOLVED_COLUMN") || condition == "UNSUPPORTED_EXPR_FOR_OPERATOR" ||
+          condition == "INVALID_WHERE_CONDITION")) {
       throw;
     }
-    return analyze_sorted(*aggregate, sort, input->inputs[0], context);
+    try {
+      return analyze_together(*aggregate, node, input->inputs[0], context);
+    } catch (const Error&) {
+      throw error;  // it is about the columns that the user sees
+    }
   }
 }
 
@@ -30,8 +36,8 @@ Scope analyze_sort(const query::Sort& sort, const Query& child, const ScopePtr& 
                                      Context& context) {
   return std::visit(
       [&]<class Node>(const Node& node) -> Scope {
-        if constexpr (std::is_same_v<Node, query::Sort>) {
-          return analyze_sort(node, *query.children[0], inputs[0], context);
+        if constexpr (std::is_same_v<Node, query::Sort> || std::is_same_v<Node, query::Filter>) {
+          return analyze_reaching(node, *query.children[0], inputs[0], context);
         } else if constexpr (requires { analyze(node, context); }) {
           return analyze(node, context);
         } else if constexpr (requires { analyze(node, inputs[0], context); }) {
@@ -47,7 +53,13 @@ Scope analyze_sort(const query::Sort& sort, const Query& child, const ScopePtr& 
 }
 
 ScopePtr analyze_tree(const Query& query, Context& context) {
+  static constexpr int kMostOperators = 50'000;
   const Nesting nesting(context.depth);
+  if (++context.operators > kMostOperators) {
+    throw analysis_error(
+        "HEADRACE_QUERY_TOO_LARGE",
+        fmt::format("With its views written out, the query has more than {} operators.", kMostOperators));
+  }
   std::vector<ScopePtr> inputs;
   inputs.reserve(query.children.size());
   for (const QueryPtr& child : query.children) {

@@ -45,6 +45,16 @@ ExprPtr nan_as_null(const Term& column, const Settings& settings) {
   return case_when({call("isnan", {column}, settings), null_literal(column.value->type), column}, settings);
 }
 
+ExprPtr count_true(std::span<const ExprPtr> conditions, const Settings& settings) {
+  if (conditions.size() <= 1) {
+    return conditions.empty() ? int_literal(0) : cast_to(conditions[0], TypeId::kInt, settings);
+  }
+  const size_t half = conditions.size() / 2;
+  return call("+",
+              {count_true(conditions.first(half), settings), count_true(conditions.subspan(half), settings)},
+              settings);
+}
+
 }  // namespace
 
 Scope analyze(const query::FillNa& fill, const ScopePtr& input, Context& context) {
@@ -73,11 +83,8 @@ Scope analyze(const query::DropNa& drop, const ScopePtr& input, Context& context
   }
   ExprPtr condition = conjunction(present);
   if (drop.min_present || present.empty()) {
-    ExprPtr count = int_literal(0);
-    for (const ExprPtr& each : present) {
-      count = call("+", {count, cast_to(each, TypeId::kInt, settings)}, settings);
-    }
-    condition = call(">=", {count, int_literal(drop.min_present.value_or(0))}, settings);
+    condition =
+        call(">=", {count_true(present, settings), int_literal(drop.min_present.value_or(0))}, settings);
   }
   return same_columns(make_plan(plan::Filter{condition}, {input->plan}, input->plan->output), input);
 }

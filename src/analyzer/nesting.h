@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "common/error.h"
+#include "plan/expr.h"
 
 namespace headrace::analysis {
 
@@ -26,5 +27,17 @@ class Nesting {
  private:
   int& depth_;
 };
+
+// Call it before using an expression twice. Without a limit, a short query that did so at each of its steps
+// would stand for a tree too large to walk.
+inline void check_small_enough_to_repeat(const Expr& expression) {
+  static constexpr int kMostNodes = Nesting::kLimit;
+  if (contains(expression, [nodes = 0](const Expr& /*node*/) mutable { return ++nodes > kMostNodes; })) {
+    throw analysis_error(
+        "HEADRACE_QUERY_TOO_LARGE",
+        fmt::format("An expression of more than {} parts is used twice. Give it a column of its own first.",
+                    kMostNodes));
+  }
+}
 
 }  // namespace headrace::analysis

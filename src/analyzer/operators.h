@@ -35,9 +35,11 @@ Scope analyze(const query::Unchanged& unchanged, const ScopePtr& input, Context&
 // aggregation.cc
 Scope analyze(const query::Aggregate& aggregate, const ScopePtr& input, Context& context);
 Scope analyze(const query::Distinct& distinct, const ScopePtr& input, Context& context);
-// Sorts an aggregation by keys that need not be among its items, such as another aggregate.
-Scope analyze_sorted(const query::Aggregate& aggregate, const query::Sort& sort, const ScopePtr& input,
-                     Context& context);
+// These sort or filter an aggregation by values that need not be among its items, such as another aggregate.
+Scope analyze_together(query::Aggregate aggregate, const query::Filter& filter, const ScopePtr& input,
+                       Context& context);
+Scope analyze_together(const query::Aggregate& aggregate, const query::Sort& sort, const ScopePtr& input,
+                       Context& context);
 
 // missing_values.cc
 Scope analyze(const query::FillNa& fill, const ScopePtr& input, Context& context);

@@ -36,6 +36,9 @@ class SelectList {
 
   void add(const ExprPtr& item) {
     if (auto call = as_generator_call(*item)) {
+      if (generators_.size() == kMostGenerators) {
+        throw unsupported(fmt::format("A select list with more than {} generators", kMostGenerators));
+      }
       Terms arguments = resolver_.resolve_all(call->arguments);
       generators_.push_back({items_.size(), std::move(*call), std::move(arguments)});
     } else {
@@ -58,6 +61,8 @@ class SelectList {
   }
 
  private:
+  static constexpr size_t kMostGenerators = 16;  // each makes the plan deeper
+
   const ScopePtr& input_;
   Context& context_;
   Resolver resolver_;

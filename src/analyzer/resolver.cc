@@ -169,9 +169,17 @@ void Resolver::add_alias(std::string name, Term term) {
   aliases_.emplace_back(std::move(name), std::move(term));
 }
 
+bool Resolver::is_alias_preferred(const expr::Name& name) const {
+  const auto is_named = [&](const Term& term) {
+    const auto* column = term.value->as<expr::Column>();
+    return column != nullptr && equals_ignoring_case(column->name, name.parts[0]);
+  };
+  return columns_before_aliases_ && !is_inside_aggregate_ &&
+         std::ranges::none_of(*columns_before_aliases_, is_named);
+}
+
 Term Resolver::resolve_name(const expr::Name& name) {
-  const bool alias_first = prefers_aliases_ && !is_inside_aggregate_;
-  if (auto term = alias_first ? find_alias(name) : std::nullopt) {
+  if (auto term = is_alias_preferred(name) ? find_alias(name) : std::nullopt) {
     return *term;
   }
   if (auto term = find_in(*scope_, name)) {
@@ -210,6 +218,7 @@ std::optional<Term> Resolver::find_alias(const expr::Name& name) const {
       throw analysis_error("AMBIGUOUS_LATERAL_COLUMN_ALIAS",
                            fmt::format("Lateral column alias {} is ambiguous.", backticked(alias)));
     }
+    check_small_enough_to_repeat(*term.value);
     found = &term;
   }
   return found ? std::optional(take_fields(*found, std::span(name.parts).subspan(1))) : std::nullopt;

@@ -41,8 +41,9 @@ class Resolver {
   void set_clause(Clause clause) { clause_ = clause; }
   // Lets later expressions refer to `term` by `name`, where no column has that name.
   void add_alias(std::string name, Term term);
-  // From now on an alias wins over a column, except inside an aggregate, as in HAVING and ORDER BY.
-  void prefer_aliases() { prefers_aliases_ = true; }
+  // From now on an alias wins over a column, as in HAVING and ORDER BY: but not inside an aggregate, nor
+  // over the columns among `except_for`.
+  void prefer_aliases(Terms except_for) { columns_before_aliases_ = std::move(except_for); }
 
   // The scope's plan, with the columns that the expressions so far have needed.
   const PlanPtr& input() const { return input_; }
@@ -50,6 +51,7 @@ class Resolver {
 
  private:
   Term resolve_name(const expr::Name& name);
+  bool is_alias_preferred(const expr::Name& name) const;
   std::optional<Term> find_alias(const expr::Name& name) const;
   std::optional<Term> find_in(const Scope& scope, const expr::Name& name);
   Term take_fields(Term term, std::span<const std::string> fields) const;
@@ -71,7 +73,7 @@ class Resolver {
   Context& context_;
   PlanPtr input_;
   std::vector<std::pair<std::string, Term>> aliases_;
-  bool prefers_aliases_ = false;
+  std::optional<Terms> columns_before_aliases_;  // nothing if all are
   bool is_inside_aggregate_ = false;
   std::vector<Collected> aggregates_;
 

@@ -5,6 +5,7 @@
 #include <fmt/ranges.h>
 
 #include "analyzer/generators.h"
+#include "analyzer/nesting.h"
 #include "analyzer/resolver.h"
 #include "analyzer/time_windows.h"
 #include "common/text.h"
@@ -76,6 +77,7 @@ std::optional<Term> resolve_conditional(const std::string& name, const Terms& ar
   }
   if (name == "between") {
     takes(3, 3);
+    check_small_enough_to_repeat(*arguments[0].value);
     return Term(logical_and(call(">=", {arguments[0], arguments[1]}, settings),
                             call("<=", {arguments[0], arguments[2]}, settings), settings),
                 plain_name(name, arguments));

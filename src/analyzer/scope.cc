@@ -164,7 +164,14 @@ std::optional<Match> find_column(const Bindings& columns, std::span<const std::s
 
 std::optional<Match> find_column(const Scope& scope, std::span<const std::string> name) {
   auto match = find_column(scope.columns, name);
-  return match ? match : find_column(scope.hidden, name);
+  if (match) {
+    return match;
+  }
+  Bindings reachable = scope.hidden;
+  std::erase_if(reachable, [&](const Binding& column) {
+    return column.is_join_key && !equals_ignoring_case(column.qualifier, name[0]);
+  });
+  return find_column(reachable, name);
 }
 
 std::optional<Match> find_dataframe_column(const Scope& scope, const expr::Name& name) {

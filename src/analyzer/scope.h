@@ -16,7 +16,8 @@ namespace headrace::analysis {
 struct Context {
   const Settings& settings;
   ColumnId next_id;
-  int depth = 0;  // see Nesting
+  int depth = 0;      // see Nesting
+  int operators = 0;  // analyzed so far; a view counts each time it is used
 
   Attribute new_attribute(Field field, std::optional<Millis> watermark_delay = std::nullopt);
 };
@@ -25,7 +26,7 @@ struct Context {
 struct Binding {
   Attribute attribute;
   std::string qualifier;  // the alias of its relation, or empty
-  // A hidden column that `qualifier.*` lists all the same: one side's key of a USING join.
+  // One side's key of a USING join: a hidden column that only a qualified name or star reaches.
   bool is_join_key = false;
 };
 

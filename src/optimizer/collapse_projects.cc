@@ -39,6 +39,22 @@ PlanPtr merged(const Plan& upper, const Plan& lower) {
   return make_plan(std::move(project), lower.children, upper.output);
 }
 
+// Lets an aggregation read past a projection that only picks and renames columns. A window that was selected
+// first thus comes to be right below it, where rows are aggregated by panes.
+PlanPtr past_renaming(const PlanPtr& aggregate) {
+  const Plan& child = aggregate->child();
+  const auto* project = child.as<plan::Project>();
+  const auto is_column = [](const ExprPtr& expression) { return expression->as<expr::Column>() != nullptr; };
+  if (project == nullptr || !child.child().as<plan::TimeWindow>() ||
+      !std::ranges::all_of(project->expressions, is_column)) {
+    return aggregate;
+  }
+  const auto restate = [&](const ExprPtr& each) {
+    return inline_columns(each, child.output, project->expressions);
+  };
+  return make_plan(map_expressions(aggregate->node, restate), child.children, aggregate->output);
+}
+
 bool changes_nothing(const Plan& plan) {
   const auto is_same = [](const Attribute& one, const Attribute& other) {
     return one.id == other.id && one.field == other.field && one.watermark_delay == other.watermark_delay;
@@ -53,7 +69,7 @@ PlanPtr collapse_projects(const PlanPtr& plan) {
   std::ranges::transform(plan->children, std::back_inserter(children), collapse_projects);
   PlanPtr result = with_children(*plan, std::move(children));
   if (!result->as<plan::Project>()) {
-    return result;
+    return result->as<plan::Aggregate>() ? past_renaming(result) : result;
   }
   if (PlanPtr one = result->child().as<plan::Project>() ? merged(*result, result->child()) : nullptr) {
     result = std::move(one);

@@ -93,11 +93,13 @@ std::vector<ExprPtr> conjuncts(const ExprPtr& condition) {
 }
 
 ExprPtr conjunction(std::span<const ExprPtr> conditions) {
-  ExprPtr all;
-  for (const ExprPtr& next : conditions) {
-    all = all ? make_expr(expr::And{}, {all, next}, TypeId::kBoolean, all->nullable || next->nullable) : next;
+  if (conditions.size() <= 1) {
+    return conditions.empty() ? nullptr : conditions[0];
   }
-  return all;
+  // Balanced, so that the tree is shallow however many there are.
+  const size_t half = conditions.size() / 2;
+  return make_expr(expr::And{}, {conjunction(conditions.first(half)), conjunction(conditions.subspan(half))},
+                   TypeId::kBoolean, std::ranges::any_of(conditions, &Expr::nullable));
 }
 
 void collect_columns(const Expr& expression, std::set<ColumnId>& ids) {
