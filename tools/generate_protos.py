@@ -8,8 +8,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from google.protobuf import descriptor_pb2
-from google.rpc import error_details_pb2, status_pb2
+from google.protobuf import descriptor_pb2  # type: ignore[import-untyped]
+from google.rpc import error_details_pb2, status_pb2  # type: ignore[import-untyped]
 from pyspark.sql.connect.proto import base_pb2
 
 SERVICE = "spark/connect/base.proto"

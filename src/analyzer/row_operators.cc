@@ -41,12 +41,6 @@ int64_t row_count(const ExprPtr& expression, std::string_view clause, const Scop
   return *count;
 }
 
-bool is_word_all(const Expr& key, const Scope& input) {
-  const auto* name = key.as<expr::Name>();
-  return name && name->parts.size() == 1 && equals_ignoring_case(name->parts[0], "all") &&
-         !find_column(input, name->parts);
-}
-
 Millis parse_delay(const std::string& text) {
   static constexpr int64_t kDaysInMonth = 31;
   const std::optional<CalendarInterval> interval = parse_interval(text);
@@ -108,16 +102,11 @@ Scope analyze(const query::Sort& sort, const ScopePtr& input, Context& context) 
   Resolver resolver(input, Clause::kSort, context);
   plan::Sort node;
   for (const SortKey& key : sort.keys) {
-    Terms terms;
-    if (const auto position = ordinal_of(key.value, input->columns.size(), "ORDER")) {
-      terms.emplace_back(column_of(input->plan->output[*position]));
-    } else {
-      terms = is_word_all(*key.value, *input) ? resolver.expand({}) : Terms{resolver.resolve(key.value)};
-    }
-    for (const Term& term : terms) {
-      check_orderable(term);
-      node.keys.push_back({term.value, key.ascending, key.nulls_first});
-    }
+    const auto position = ordinal_of(key.value, input->columns.size(), "ORDER");
+    const Term term =
+        position ? Term(column_of(input->plan->output[*position])) : resolver.resolve(key.value);
+    check_orderable(term);
+    node.keys.push_back({term.value, key.ascending, key.nulls_first});
   }
   return pass_through(std::move(node), resolver.input(), input);
 }

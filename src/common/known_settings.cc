@@ -68,6 +68,7 @@ constexpr KnownSetting kSettings[] = {
     {"spark.sql.session.localRelationChunkSizeRows", kInteger, "10000"},
     {"spark.sql.session.localRelationChunkSizeBytes", kInteger, "16777216"},
     {"spark.sql.session.localRelationBatchOfChunksSizeBytes", kInteger, "1073741824"},
+    {"spark.sql.execution.pythonUDF.arrow.enabled", kBoolean, "false"},
     {"spark.sql.execution.arrow.useLargeVarTypes", kBoolean, "false"},
     {"spark.sql.execution.pandas.convertToArrowArraySafely", kBoolean, "true"},
     {"spark.sql.execution.pandas.inferPandasDictAsMap", kBoolean, "false"},

@@ -2,6 +2,7 @@
 
 #include "analyzer/scope.h"
 #include "optimizer/constraints.h"
+#include "optimizer/costly_columns.h"
 #include "optimizer/inlining.h"
 #include "optimizer/rules.h"
 #include "plan/join.h"
@@ -85,11 +86,26 @@ class FilterPusher {
     if (plan->children.empty()) {
       return filtered(plan, conditions);
     }
+    if (const PlanPtr split = split_off_costly_columns(*plan, conditions)) {
+      return between_projections(*split, std::move(conditions));
+    }
     Conditions below = take_those_that_pass(*plan, conditions);
     return filtered(with_children(*plan, {push(plan->children[0], std::move(below))}), conditions);
   }
 
  private:
+  // Passes the upper of two projections. From the first condition that needs the lower one, they stay
+  // between.
+  PlanPtr between_projections(const Plan& upper, Conditions conditions) const {
+    const Plan& lower = upper.child();
+    const Conditions moved = take_those_that_pass(upper, conditions);
+    const auto first_staying = std::ranges::find_if(
+        moved, [&](const ExprPtr& each) { return !reads_only(*each, lower.child().output); });
+    PlanPtr below = with_children(lower, {push(lower.children[0], {moved.begin(), first_staying})});
+    return filtered(with_children(upper, {filtered(std::move(below), {first_staying, moved.end()})}),
+                    conditions);
+  }
+
   Conditions take_those_that_pass(const Plan& plan, Conditions& conditions) const {
     if (const auto* project = plan.as<plan::Project>()) {
       // A random value depends on the rows before it, so none may be removed.

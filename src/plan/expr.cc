@@ -96,10 +96,8 @@ ExprPtr conjunction(std::span<const ExprPtr> conditions) {
   if (conditions.size() <= 1) {
     return conditions.empty() ? nullptr : conditions[0];
   }
-  // Balanced, so that the tree is shallow however many there are.
-  const size_t half = conditions.size() / 2;
-  return make_expr(expr::And{}, {conjunction(conditions.first(half)), conjunction(conditions.subspan(half))},
-                   TypeId::kBoolean, std::ranges::any_of(conditions, &Expr::nullable));
+  return make_expr(expr::And{}, {conditions.begin(), conditions.end()}, TypeId::kBoolean,
+                   std::ranges::any_of(conditions, &Expr::nullable));
 }
 
 void collect_columns(const Expr& expression, std::set<ColumnId>& ids) {

@@ -51,6 +51,7 @@ def test_a_message_may_quote_bytes_that_are_not_text(spark):
         spark.sql("SELECT CAST(CAST(X'FF' AS STRING) AS INT)").collect()
 
 
+@pytest.mark.filterwarnings("ignore:WARN WindowExpression")
 @pytest.mark.parametrize(
     ("action", "name"),
     [
@@ -90,7 +91,7 @@ def test_a_stream_cannot_be_collected(spark):
     ids=["parentheses", "sum", "union", "common tables"],
 )
 def test_a_query_too_deep_for_the_stack_is_refused(spark, query):
-    with pytest.raises(errors.PySparkException, match="(?i)deep"):
+    with pytest.raises(errors.PySparkException, match=r"(?i)deep"):
         spark.sql(query).collect()
 
 

@@ -23,7 +23,7 @@ def rows(frame):
         ("SELECT v % 2 AS odd, count(*) FROM sales GROUP BY odd ORDER BY odd", [(0, 1), (1, 2)]),
         ("SELECT -v AS v FROM sales GROUP BY v HAVING v > 2", [(-5,)]),
         ("SELECT k FROM sales GROUP BY k ORDER BY count(*)", [("b",), ("a",)]),
-        ("SELECT k, max(v) FROM sales GROUP BY ALL ORDER BY ALL", [("a", 2), ("b", 5)]),
+        ("SELECT k, max(v) FROM sales GROUP BY ALL ORDER BY k", [("a", 2), ("b", 5)]),
         ("SELECT count(*), sum(v) FROM sales WHERE false", [(0, None)]),
         ("SELECT sum(v) FILTER (WHERE k = 'a'), count(DISTINCT k) FROM sales", [(3, 2)]),
         (

@@ -40,6 +40,19 @@ Project [(next * next) AS n]
 )");
 }
 
+TEST(Optimizer, ComputesOnceWhatBothAFilterAndTheResultNeed) {
+  EXPECT_EQ(
+      plan_text(
+          "SELECT j, 1 / id AS r FROM (SELECT id, upper(name) AS j FROM items) WHERE id > 0 AND j > 'A'"),
+      R"(
+Project [j, (1.0 / cast(id as double)) AS r]
++- Filter (j > A)
+   +- Project [id, upper(name) AS j]
+      +- Filter (id > 0)
+         +- Scan items [id, name]
+)");
+}
+
 TEST(Optimizer, MovesBelowAWatermarkOnlyWhatDoesNotReadTheEventTime) {
   EXPECT_EQ(plan_text("SELECT paid FROM views WHERE paid > 0 AND CAST(shown AS STRING) > ad"), R"(
 Project [paid]
