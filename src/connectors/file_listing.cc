@@ -52,7 +52,7 @@ DataType infer_partition_type(const std::vector<DataFile>& files, size_t column,
   bool are_integers = true;
   bool are_days = true;
   bool are_times = true;
-  bool have_digits = true;
+  bool are_numbers = true;
   for (const DataFile& file : files) {
     const auto& text = file.partition[column].text;
     if (!text) continue;
@@ -63,7 +63,7 @@ DataType infer_partition_type(const std::vector<DataFile>& files, size_t column,
     are_integers &= text->find_first_not_of("+-0123456789") == std::string::npos;
     are_days &= is_day;
     are_times &= is_day || has_shape(*text, "0000-00-00 00:00:00");
-    have_digits &= text->find_first_of("0123456789") != std::string::npos;
+    are_numbers &= text->find_first_of("0123456789") != std::string::npos || text == "NaN" || text->ends_with("Infinity");
   }
   const ArrayPtr texts = unwrap(builder.Finish());
   if (texts->length() == 0) return TypeId::kNull;
@@ -71,7 +71,7 @@ DataType infer_partition_type(const std::vector<DataFile>& files, size_t column,
   const std::vector<std::pair<bool, DataType>> candidates = {{are_integers, TypeId::kInt},
                                                              {are_integers, TypeId::kLong},
                                                              {are_integers, DataType::decimal(digits, 0)},
-                                                             {have_digits, TypeId::kDouble},
+                                                             {are_numbers, TypeId::kDouble},
                                                              {are_days, TypeId::kDate},
                                                              {are_times, TypeId::kTimestamp}};
   for (const auto& [is_plausible, type] : candidates) {

@@ -106,7 +106,7 @@ void Actions::read(const Json& line) {
     metadata = {table->at("id").get<std::string>(),
                 optional_member<std::string>(*table, "name"),
                 optional_member<std::string>(*table, "description"),
-                table->at("schemaString").get<std::string>(),
+                optional_member<std::string>(*table, "schemaString").value_or(""),
                 read_names(*table, "partitionColumns"),
                 read_map(*table, "configuration"),
                 optional_member<int64_t>(*table, "createdTime")};

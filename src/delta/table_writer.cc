@@ -54,6 +54,15 @@ AddFile to_add_action(const WrittenFile& file, const FileSetLayout& layout, int6
   return add;
 }
 
+// Delta's default of every tenth commit assumes commits that take seconds. A table's own interval is taken at
+// its word, unless the user has set the floor too.
+Millis checkpoint_floor(const Metadata& metadata, const Settings& settings) {
+  constexpr std::string_view kFloor = "spark.headrace.delta.minCheckpointInterval";
+  return metadata.configuration.contains("delta.checkpointInterval") && !settings.is_set(kFloor)
+             ? Millis(0)
+             : settings.duration(kFloor);
+}
+
 // The condition under which another writer's commit rules out ours, if it does.
 std::optional<std::string> find_conflict(const Actions& ours, const Actions& theirs, bool overwrites) {
   if (theirs.protocol) return "DELTA_PROTOCOL_CHANGED";
@@ -98,8 +107,7 @@ class TableWriter::Transaction final : public Writer {
     files_.keep();
     Log& log = table_->log_;
     while (!log.try_commit(actions)) catch_up(actions);
-    log.checkpoint_if_due(now,
-                          table_->request_.settings.duration("spark.headrace.delta.minCheckpointInterval"));
+    log.checkpoint_if_due(now, checkpoint_floor(plan_->metadata, table_->request_.settings));
   }
 
  private:

@@ -174,9 +174,12 @@ class CsvFormat final : public FileFormat {
     std::vector<TypeGuess> guesses(schema.size(), TypeGuess(csv_));
     for (const FileInfo& file : files) {
       CsvTokenizer tokenizer(LineReader(storage, {file.path}, lines_), csv_);
-      if (csv_.has_header) tokenizer.next(1);
+      std::optional<std::string> header;
+      if (csv_.has_header) {
+        if (const CsvRecords& first = tokenizer.next(1); first.size() > 0) header = first.text(0);
+      }
       for (const CsvRecords* records = nullptr; (records = &tokenizer.next(kBatchRows))->size() > 0;) {
-        for (size_t i = 0; i < guesses.size(); ++i) guesses[i].observe(column_texts(*records, i, csv_));
+        observe(*records, header, guesses);
       }
     }
     for (size_t i = 0; i < schema.size(); ++i) schema[i].type = guesses[i].type();
@@ -197,6 +200,17 @@ class CsvFormat final : public FileFormat {
   }
 
  private:
+  // A header that comes again, as in files that were joined, says nothing about types.
+  void observe(const CsvRecords& records, const std::optional<std::string>& header, std::vector<TypeGuess>& guesses) const {
+    for (size_t i = 0; i < guesses.size(); ++i) {
+      Texts texts = column_texts(records, i, csv_);
+      for (size_t record = 0; header && record < records.size(); ++record) {
+        if (records.text(record) == header) texts[record].reset();
+      }
+      guesses[i].observe(texts);
+    }
+  }
+
   Options options_;
   Settings settings_;
   CsvOptions csv_;

@@ -77,8 +77,13 @@ void CsvTokenizer::take_quoted() {
       if (c != '\r' || !rest_.starts_with('\n')) bytes += c;
     } else {
       const std::string_view after_quote = rest_;
+      const bool is_doubled = rest_.starts_with(quote);
+      rest_.remove_prefix(is_doubled ? 1 : 0);
       skip_spaces();
-      if (at_field_end()) return;
+      if (at_field_end()) {
+        if (is_doubled) bytes += quote;
+        return;
+      }
       // A quote in mid-value: the value was not a quoted one after all, and runs to the next separator.
       rest_ = after_quote;
       bytes.insert(first_byte, 1, quote);

@@ -69,7 +69,7 @@ std::vector<size_t> find_partition_columns(const Schema& schema, const std::vect
   for (const std::string& name : names) {
     const auto column = find_field(schema, name);
     if (!column) {
-      throw analysis_error("PARTITION_COLUMN_NOT_FOUND_IN_SCHEMA",
+      throw analysis_error("_LEGACY_ERROR_TEMP_1155",
                            fmt::format("Partition column `{}` not found in schema {}.", name,
                                        DataType::structure(schema).simple_string()));
     }

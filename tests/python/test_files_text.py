@@ -81,6 +81,7 @@ def test_a_large_file_is_cut_between_lines(spark, tmp_path, end, shift):
         (r'"say \"hi\"",\x', {}, ('say "hi"', r"\x")),
         ('"say ""hi""",b', {"escape": '"'}, ('say "hi"', "b")),
         ('"a"b,c', {}, ('"a"b', "c")),
+        ('a,"b""', {}, ("a", 'b"')),
         (" a , b ", {}, (" a ", " b ")),
         (' "a" , b ', {"ignoreLeadingWhiteSpace": True, "ignoreTrailingWhiteSpace": True}, ("a", "b")),
         ('NA\t""', {"sep": r"\t", "nullValue": "NA"}, (None, "")),
