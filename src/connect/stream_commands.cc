@@ -64,7 +64,7 @@ SinkFactory foreach_batch_sink(const proto::StreamingForeachFunction& function, 
   if (!function.has_python_function()) {
     throw unsupported("A foreachBatch function that is not written in Python");
   }
-  return make_foreach_batch_sink({
+  ForeachBatch call{
       .pickled_function = function.python_function().command(),
       .python_version = function.python_function().python_ver(),
       .server_address = client.server.address(),
@@ -75,7 +75,8 @@ SinkFactory foreach_batch_sink(const proto::StreamingForeachFunction& function, 
                    const std::string& id,
                    std::shared_ptr<const Table> rows) { batches->put(id, std::move(rows)); },
       .withdraw = [batches = client.batches](const std::string& id) { batches->remove(id); },
-  });
+  };
+  return make_foreach_batch_sink(std::move(call), client.session->runtime());
 }
 
 void set_id(const StreamingQuery& query, proto::StreamingQueryInstanceId& out) {

@@ -4,7 +4,7 @@
 
 #include <fmt/format.h>
 
-#include "formats/collecting_writer.h"
+#include "connectors/collecting_writer.h"
 #include "formats/option_checks.h"
 #include "functions/display.h"
 

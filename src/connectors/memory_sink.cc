@@ -2,7 +2,7 @@
 
 #include <mutex>
 
-#include "formats/collecting_writer.h"
+#include "connectors/collecting_writer.h"
 #include "plan/versioned_table.h"
 
 namespace headrace {

@@ -114,20 +114,25 @@ struct CsvScan {
 
   Batch parse(const CsvRecords& records, const std::string& path) const {
     Batch batch{.rows = static_cast<int64_t>(records.size())};
-    std::vector<bool> is_malformed(records.size());
+    std::vector<const Field*> bad_column(records.size());
     for (size_t i = 0; i < parsers.size(); ++i) {
       const Texts texts = column_texts(records, request.positions[i], options);
       const ArrayPtr& column = batch.columns.emplace_back(parsers[i](texts));
       for (int64_t row = 0; column->null_count() > 0 && row < batch.rows; ++row) {
-        if (texts[row] && column->IsNull(row)) is_malformed[row] = true;
+        if (texts[row] && column->IsNull(row)) bad_column[row] = &request.columns[i];
       }
     }
     // As in Spark, only a scan of every column notices a wrong number of fields.
     const bool counts_fields = request.columns.size() == request.fields.size();
     std::vector<MalformedRow> malformed;
     for (uint32_t row = 0; row < batch.rows; ++row) {
-      if (is_malformed[row] || (counts_fields && records.field_count(row) != request.fields.size())) {
-        malformed.push_back({row, records.text(row)});
+      if (counts_fields && records.field_count(row) != request.fields.size()) {
+        malformed.push_back({row, records.text(row),
+                             fmt::format("{} fields where the schema has {}", records.field_count(row),
+                                         request.fields.size())});
+      } else if (const Field* column = bad_column[row]) {
+        malformed.push_back({row, records.text(row),
+                             fmt::format("`{}` is not a valid {}", column->name, column->type.sql())});
       }
     }
     return policy.apply(std::move(batch), malformed, request.corrupt_column, path);
@@ -201,7 +206,8 @@ class CsvFormat final : public FileFormat {
 
  private:
   // A header that comes again, as in files that were joined, says nothing about types.
-  void observe(const CsvRecords& records, const std::optional<std::string>& header, std::vector<TypeGuess>& guesses) const {
+  void observe(const CsvRecords& records, const std::optional<std::string>& header,
+               std::vector<TypeGuess>& guesses) const {
     for (size_t i = 0; i < guesses.size(); ++i) {
       Texts texts = column_texts(records, i, csv_);
       for (size_t record = 0; header && record < records.size(); ++record) {

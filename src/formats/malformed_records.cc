@@ -18,7 +18,7 @@ constexpr size_t kMaxQuotedBytes = 500;
 
 ArrayPtr corrupt_records(const std::vector<MalformedRow>& malformed, int64_t rows) {
   arrow::StringBuilder column;
-  for (const auto& [row, text] : malformed) {
+  for (const auto& [row, text, cause] : malformed) {
     check(column.AppendNulls(row - column.length()));
     check(column.Append(to_utf8(text, Charset::kUtf8)));
   }
@@ -54,13 +54,12 @@ std::optional<size_t> MalformedRecordPolicy::find_column(const Schema& schema) c
 Batch MalformedRecordPolicy::apply(Batch parsed, const std::vector<MalformedRow>& malformed,
                                    std::optional<size_t> column, std::string_view path) const {
   if (mode_ == ParseMode::kFailFast && !malformed.empty()) {
-    throw failed_read(
-        "NO_HINT", path,
-        fmt::format(
-            "[MALFORMED_RECORD_IN_PARSING.WITHOUT_SUGGESTION] Malformed records are detected in record "
-            "parsing: {}. Parse Mode: FAILFAST. To process malformed records as null result, try "
-            "setting the option 'mode' as 'PERMISSIVE'.",
-            to_utf8(malformed.front().text.substr(0, kMaxQuotedBytes), Charset::kUtf8)));
+    throw failed_read("NO_HINT", path,
+                      fmt::format("[MALFORMED_RECORD_IN_PARSING.WITHOUT_SUGGESTION] Malformed records are "
+                                  "detected in record parsing: {} ({}). Parse Mode: FAILFAST. To read them "
+                                  "as nulls, set the option 'mode' to 'PERMISSIVE'.",
+                                  to_utf8(malformed.front().text.substr(0, kMaxQuotedBytes), Charset::kUtf8),
+                                  malformed.front().cause));
   }
   if (column)
     parsed.columns.insert(parsed.columns.begin() + *column, corrupt_records(malformed, parsed.rows));

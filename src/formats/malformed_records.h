@@ -17,6 +17,7 @@ namespace headrace {
 struct MalformedRow {
   uint32_t row;
   std::string_view text;
+  std::string cause;
 };
 
 // What a scan of JSON or CSV does with malformed records, by the options mode and columnNameOfCorruptRecord.

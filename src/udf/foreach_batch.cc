@@ -4,16 +4,16 @@
 
 #include "common/error.h"
 #include "common/text.h"
-#include "formats/collecting_writer.h"
 #include "udf/python_worker.h"
+#include "udf/spilling_writer.h"
 
 namespace headrace {
 namespace {
 
 class ForeachBatchSink final : public Sink {
  public:
-  ForeachBatchSink(ForeachBatch function, const SinkContext& context)
-      : function_(std::move(function)), worker_("foreach_batch", context.stop) {
+  ForeachBatchSink(ForeachBatch function, const SinkContext& context, Runtime runtime)
+      : function_(std::move(function)), runtime_(std::move(runtime)), worker_("foreach_batch", context.stop) {
     const Json reply = worker_.call({{"python_version", function_.python_version},
                                      {"server_address", function_.server_address},
                                      {"session_id", function_.session_id},
@@ -29,16 +29,16 @@ class ForeachBatchSink final : public Sink {
   bool reports_rows() const override { return false; }
 
   std::unique_ptr<Writer> begin(BatchId batch) override {
-    return std::make_unique<CollectingWriter>(
-        [this, batch](std::vector<Batch> rows) { call(batch, std::move(rows)); });
+    return make_spilling_writer(function_.schema, runtime_,
+                                std::bind_front(&ForeachBatchSink::call, this, batch));
   }
 
  private:
   // The session can resolve the rows for as long as this lives.
   class SharedRows {
    public:
-    SharedRows(const ForeachBatch& function, std::vector<Batch> rows) : function_(function) {
-      function_.share(id_, make_local_table(function_.schema, std::move(rows)));
+    SharedRows(const ForeachBatch& function, std::shared_ptr<const Table> rows) : function_(function) {
+      function_.share(id_, std::move(rows));
     }
     SharedRows(const SharedRows&) = delete;
     SharedRows& operator=(const SharedRows&) = delete;
@@ -51,7 +51,7 @@ class ForeachBatchSink final : public Sink {
     std::string id_ = random_uuid();
   };
 
-  void call(BatchId batch, std::vector<Batch> rows) {
+  void call(BatchId batch, std::shared_ptr<const Table> rows) {
     const SharedRows shared(function_, std::move(rows));
     const Json reply = worker_.call({{"relation_id", shared.id()}, {"batch_id", batch.value}});
     if (!reply.contains("error")) return;
@@ -62,14 +62,15 @@ class ForeachBatchSink final : public Sink {
   }
 
   ForeachBatch function_;
+  Runtime runtime_;
   PythonWorker worker_;
 };
 
 }  // namespace
 
-SinkFactory make_foreach_batch_sink(ForeachBatch function) {
-  return [function = std::move(function)](const SinkContext& context) {
-    return std::make_unique<ForeachBatchSink>(function, context);
+SinkFactory make_foreach_batch_sink(ForeachBatch function, const Runtime& runtime) {
+  return [function = std::move(function), runtime](const SinkContext& context) {
+    return std::make_unique<ForeachBatchSink>(function, context, runtime);
   };
 }
 

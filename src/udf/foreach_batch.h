@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 
+#include "exec/runtime.h"
 #include "plan/relation.h"
 #include "streaming/sink.h"
 
@@ -25,6 +26,6 @@ struct ForeachBatch {
 
 // Calls the function once for each batch, computed in full, in a Python process that lives as long as the
 // sink.
-SinkFactory make_foreach_batch_sink(ForeachBatch function);
+SinkFactory make_foreach_batch_sink(ForeachBatch function, const Runtime& runtime);
 
 }  // namespace headrace

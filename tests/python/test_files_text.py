@@ -103,7 +103,7 @@ def test_csv_modes(spark, tmp_path):
         (4, "d", "4,d,extra"),
     ]
     assert in_order(spark.read.csv(path, "n int, s string", mode="DROPMALFORMED")) == [(1, "a")]
-    with pytest.raises(PySparkException, match=r"f\.csv.*MALFORMED_RECORD_IN_PARSING.*x,b"):
+    with pytest.raises(PySparkException, match=r"f\.csv.*MALFORMED_RECORD_IN_PARSING.*x,b \(`n` is not a valid INT"):
         spark.read.csv(path, "n int, s string", mode="FAILFAST").collect()
     with pytest.raises(PySparkException, match="FAIL_FAST"):
         spark.read.csv(path, "n int, s string", mode="FAIL_FAST").collect()

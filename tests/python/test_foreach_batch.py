@@ -6,7 +6,7 @@ import socket
 import pytest
 from pyspark.errors import PySparkException, StreamingQueryException
 from pyspark.sql import functions as F
-from server import TIMEOUT
+from server import TIMEOUT, Server
 from streams import drop_file, rows
 
 
@@ -82,3 +82,16 @@ def test_stop_ends_a_function_that_never_returns(start):
         assert not query.isActive and query.exception() is None
         worker.settimeout(TIMEOUT)
         assert worker.recv(1) == b""
+
+
+def test_a_batch_larger_than_memory_is_whole_and_in_order(tmp_path):
+    def check(batch, batch_id):
+        assert batch.count() == 1_000_000
+        assert batch.select("text").toArrow()["text"].to_pylist() == [f"#{n}" for n in range(1_000_000)]
+        (tmp_path / "checked").touch()
+
+    with Server("--memory=4m") as small:
+        numbers = small.session().readStream.format("rate-micro-batch").option("rowsPerBatch", 1_000_000).load()
+        texts = numbers.select("value", F.concat(F.lit("#"), "value").alias("text"))
+        texts.writeStream.foreachBatch(check).trigger(once=True).start().awaitTermination()
+    assert (tmp_path / "checked").exists()
