@@ -4,6 +4,7 @@
 
 #include "common/error.h"
 #include "common/text.h"
+#include "formats/untrusted_json.h"
 #include "storage/path.h"
 
 namespace headrace {
@@ -37,8 +38,11 @@ std::vector<Json> FileLog::read_from(int64_t first) const {
     const std::string body = read_body(path);
     for (const std::string_view line : split(body, '\n')) {
       if (trim(line).empty()) continue;
-      lines.push_back(Json::parse(line, nullptr, false));
-      if (!lines.back().is_object()) throw damaged_file(path, "a line is not a JSON object.");
+      try {
+        lines.push_back(parse_untrusted_json(line));
+      } catch (const Json::exception& error) {
+        throw damaged_file(path, error.what());
+      }
     }
   }
   return lines;

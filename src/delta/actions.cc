@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "common/error.h"
+#include "formats/untrusted_json.h"
 #include "types/type_json.h"
 
 namespace headrace::delta {
@@ -67,7 +68,7 @@ Json line_of(const char* kind, Json action) {
 
 Schema Metadata::schema() const {
   try {
-    if (const DataType type = type_from_json(Json::parse(schema_json)); type.is(TypeId::kStruct))
+    if (const DataType type = type_from_json(parse_untrusted_json(schema_json)); type.is(TypeId::kStruct))
       return type.fields();
   } catch (const Json::exception& error) {
     throw Error(ErrorKind::kSpark, "DELTA_STATE_RECOVER_ERROR",

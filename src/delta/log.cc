@@ -9,6 +9,7 @@
 #include "common/text.h"
 #include "delta/checkpoint.h"
 #include "delta/features.h"
+#include "formats/untrusted_json.h"
 #include "functions/interval.h"
 #include "storage/path.h"
 
@@ -79,7 +80,7 @@ std::optional<Actions> Log::read_commit(Version version) const {
   try {
     for (const std::string_view line : split(*text, '\n')) {
       if (trim(line).empty()) continue;
-      const Json action = Json::parse(line);
+      const Json action = parse_untrusted_json(line);
       if (!action.is_object()) throw damaged_file(path, "a line is not a JSON object.");
       actions.read(action);
     }

@@ -11,6 +11,7 @@
 #include "common/log.h"
 #include "formats/conform.h"
 #include "formats/parquet.h"
+#include "formats/untrusted_json.h"
 #include "types/arrow_types.h"
 #include "types/type_json.h"
 
@@ -203,7 +204,7 @@ std::optional<Schema> stored_spark_schema(const parquet::FileMetaData& footer, c
   const auto& entries = footer.key_value_metadata();
   if (!entries || !entries->Contains(kSparkSchemaKey)) return std::nullopt;
   try {
-    const DataType type = type_from_json(Json::parse(*entries->Get(kSparkSchemaKey)));
+    const DataType type = type_from_json(parse_untrusted_json(*entries->Get(kSparkSchemaKey)));
     if (type.is(TypeId::kStruct)) return type.fields();
   } catch (const std::exception& error) {
     log(LogLevel::kWarning,
