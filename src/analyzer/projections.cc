@@ -224,8 +224,10 @@ Scope analyze(const query::Alias& alias, const ScopePtr& input, Context& context
 Scope analyze(const query::LateralView& view, const ScopePtr& input, Context& context) {
   std::optional<GeneratorCall> call = as_generator_call(*view.generator);
   if (!call) {
+    const auto* function = view.generator->as<expr::Function>();
     throw analysis_error("UNSUPPORTED_GENERATOR.NOT_GENERATOR",
-                         "LATERAL VIEW takes a generator: explode, posexplode or inline.");
+                         fmt::format("LATERAL VIEW takes explode, posexplode or inline, not {}.",
+                                     function ? function->name : "an expression"));
   }
   call->names = view.columns;
   if (view.outer && !call->function.ends_with("_outer")) {

@@ -71,11 +71,11 @@ Term Resolver::resolve(const ExprPtr& expression) {
             return Term(expression, literal_name(literal.value, expression->type, context_.settings));
           },
           [&](const expr::Alias& alias) {
+            Term term = resolve(children[0]);
             if (alias.names.size() != 1) {
               throw analysis_error("MULTI_ALIAS_WITHOUT_GENERATOR",
                                    "Only a generator, such as explode(), can be given several names.");
             }
-            Term term = resolve(children[0]);
             term.name = alias.names[0];
             term.sql = fmt::format("{} AS {}", term.sql, term.name);
             return term;
