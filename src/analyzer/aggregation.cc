@@ -16,7 +16,7 @@ using Grouping = query::Aggregate::Grouping;
 // lowest.
 using SetId = uint64_t;
 
-const ExprPtr& without_alias(const ExprPtr& item) {
+ExprPtr without_alias(const ExprPtr& item) {
   return item->as<expr::Alias>() ? without_alias(item->children[0]) : item;
 }
 

@@ -26,7 +26,7 @@ Scope analyze_reaching(const Node& node, const Query& child, const ScopePtr& inp
     try {
       return analyze_together(*aggregate, node, input->inputs[0], context);
     } catch (const Error&) {
-      throw error;  // it is about the columns that the user sees
+      throw Error(error);  // it is about the columns that the user sees
     }
   }
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include <arrow/io/memory.h>
 #include <arrow/ipc/reader.h>
@@ -141,7 +142,7 @@ void encode_result(QueryResult result, const std::function<void(std::string stre
   int64_t pending_rows = 0;
   for (Batch& batch : result.batches) {
     pending_rows += batch.rows;
-    pending.push_back(std::move(batch));
+    pending.push_back(std::exchange(batch, {}));
     if (pending_rows >= kLeastRows || &batch == &result.batches.back()) {
       emit_within_limit(result.schema, concatenate(result.schema, pending), emit);
       pending.clear();

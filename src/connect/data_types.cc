@@ -177,7 +177,7 @@ DataType parse_client_type(std::string_view text) {
     try {
       return parse_data_type(text);
     } catch (const Error&) {
-      throw as_columns;
+      throw Error(as_columns);
     }
   }
 }

@@ -6,6 +6,7 @@
 #include "common/error.h"
 
 // The generated headers take seconds to parse, so this folder's own headers only declare what they name.
+// NOLINTBEGIN(bugprone-forward-declaration-namespace): Headrace has types of some of these names too
 namespace spark::connect {
 class AnalyzePlanRequest;
 class AnalyzePlanResponse;
@@ -27,6 +28,7 @@ class StreamingQueryManagerCommandResult;
 class WriteStreamOperationStart;
 class WriteStreamOperationStartResult;
 }  // namespace spark::connect
+// NOLINTEND(bugprone-forward-declaration-namespace)
 
 namespace headrace::connect {
 

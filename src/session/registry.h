@@ -44,7 +44,7 @@ class Registry {
   // Returns false, and changes nothing, if the name is taken.
   bool add(const std::string& name, Pointer value) {
     const std::scoped_lock lock(mutex_);
-    return entries_.try_emplace(name, std::move(value)).second;
+    return entries_.insert({name, std::move(value)}).second;
   }
 
   // These two return the old value, if any, so that it is destroyed outside the lock.
