@@ -17,11 +17,13 @@ namespace {
 using arrow::Type;
 
 // The type of the values inside a dictionary or an extension type.
-const arrow::DataType& unpacked(const arrow::DataType& type) {
-  if (type.id() == Type::DICTIONARY)
-    return unpacked(*static_cast<const arrow::DictionaryType&>(type).value_type());
-  if (type.id() == Type::EXTENSION)
-    return unpacked(*static_cast<const arrow::ExtensionType&>(type).storage_type());
+const arrow::DataType* unpacked(const arrow::DataType* type) {
+  if (type->id() == Type::DICTIONARY) {
+    return unpacked(static_cast<const arrow::DictionaryType*>(type)->value_type().get());
+  }
+  if (type->id() == Type::EXTENSION) {
+    return unpacked(static_cast<const arrow::ExtensionType*>(type)->storage_type().get());
+  }
   return type;
 }
 
@@ -204,7 +206,7 @@ std::optional<int> match_field(const arrow::FieldVector& fields, std::string_vie
 
 std::optional<TypeMismatch> find_mismatch(const arrow::DataType& from, const DataType& to,
                                           FieldMatching matching) {
-  const arrow::DataType& type = unpacked(from);
+  const arrow::DataType& type = *unpacked(&from);
   if (type.id() == Type::NA) return std::nullopt;
   if (!suits(type, to, matching)) return TypeMismatch{"", to.simple_string(), type.ToString()};
   const arrow::FieldVector& children =

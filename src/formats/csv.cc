@@ -75,6 +75,7 @@ class TypeGuess {
 // Strings, named by the header. A missing or repeated name gets its position.
 Schema columns_of(const CsvRecords& first, const CsvOptions& options) {
   std::vector<std::string> names;
+  names.reserve(first.field_count(0));
   for (size_t i = 0; i < first.field_count(0); ++i) {
     names.push_back(options.has_header ? to_utf8(first.field(0, i).value_or(""), Charset::kUtf8) : "");
   }

@@ -61,7 +61,7 @@ Split with_constants(Split split, const std::vector<ArrayPtr>& constants) {
 
 // The action's result, or an empty one after a failure that is tolerated.
 template <class Action>
-std::invoke_result_t<Action> attempt(FileScan::Tolerance tolerance, Action action) {
+std::invoke_result_t<Action> attempt(FileScan::Tolerance tolerance, const Action& action) {
   try {
     return action();
   } catch (const Error& error) {
