@@ -32,7 +32,7 @@ constexpr Spelling kSpellings[] = {
     {"and", 2, "({} AND {})"},
     {"or", 2, "({} OR {})"},
     {"if", 3, "(IF({}, {}, {}))"},
-    {"[]", 2, "{}[{}]"},
+
     {"like", 2, "{} LIKE {}"},
     {"like", 3, "{} LIKE {} ESCAPE '{}'"},
     {"ilike", 3, "ilike({0}, {1})"},
@@ -71,7 +71,9 @@ constexpr Spelling kSpellings[] = {
     {"from_json", 3, "from_json({0})"},
     {"to_json", 2, "to_json({0})"},
     {"uuid", 1, "uuid()"},
-    {"log", 1, "ln({})"},
+    {"log", 1, "LOG(E(), {})"},
+    {"listagg", 1, "listagg({}, NULL)"},
+    {"string_agg", 1, "string_agg({}, NULL)"},
     {"ceil", 1, "CEIL({})"},
     {"floor", 1, "FLOOR({})"},
     {"first", 2, "first({0})"},
@@ -89,6 +91,10 @@ constexpr Spelling kSpellings[] = {
 
 constexpr std::string_view kInfix[] = {"+", "-", "*", "/",  "%",  "div", "&",  "|",  "^",
                                        "=", "<", ">", "<=", ">=", "<=>", "<<", ">>", ">>>"};
+
+// These are named as their argument is.
+constexpr std::string_view kCasts[] = {"boolean", "tinyint", "smallint", "int",    "bigint", "float",
+                                       "double",  "decimal", "string",   "binary", "date",   "timestamp"};
 
 constexpr std::string_view kCapitalized[] = {
     "acos",  "acosh",   "asin", "asinh",  "atan",  "atan2", "atanh", "cbrt",  "cos",   "cosh", "cot",
@@ -113,7 +119,15 @@ std::string call_name(std::string_view name, std::span<const std::string> argume
     for (const std::string& argument : arguments) store.push_back(argument);
     return fmt::vformat(spelling.format, store);
   }
+  if (arguments.size() == 1 && std::ranges::contains(kCasts, name)) return arguments[0];
+  if (arguments.size() == 3 && (name == "percentile_cont" || name == "percentile_disc")) {
+    return fmt::format("{}({}) WITHIN GROUP (ORDER BY {}{})", name, arguments[1], arguments[0],
+                       arguments[2] == "true" ? " DESC" : "");
+  }
   if (arguments.size() == 2 && std::ranges::contains(kInfix, name)) {
+    const bool moves_time = (name == "+" || name == "-") && arguments[1].starts_with("INTERVAL '") &&
+                            !arguments[0].starts_with("INTERVAL '");
+    if (moves_time) return fmt::format("{} {} {}", arguments[0], name, arguments[1]);
     return fmt::format("({} {} {})", arguments[0], name, arguments[1]);
   }
   if (name == "in" && !arguments.empty()) {

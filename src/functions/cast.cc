@@ -55,10 +55,11 @@ Error failed_cast(const std::string& value, const DataType& from, const DataType
        {"targetType", '"' + to.sql() + '"'}}};
 }
 
-Conversion to_text(const DataType& from, const TimeZone& zone) {
+Conversion to_text(const DataType& from, CastMode mode, const TimeZone& zone) {
   if (from.is(kBinary)) return [](const ArrayPtr& column) { return relabel(column, kString); };
-  return [from, zone](const ArrayPtr& column) {
-    return format_rows(column, make_text_formatter(*column, from, zone, TextStyle::kCast));
+  return [from, zone,
+          style = mode == CastMode::kLegacy ? TextStyle::kJava : TextStyle::kCast](const ArrayPtr& column) {
+    return format_rows(column, make_text_formatter(*column, from, zone, style));
   };
 }
 
@@ -66,9 +67,12 @@ Conversion raise_on_failure(Conversion convert, const DataType& from, const Data
                             const TimeZone& zone) {
   return [=, convert = std::move(convert)](const ArrayPtr& column) {
     ArrayPtr result = convert(column);
-    for (int64_t row = 0; result->null_count() > column->null_count(); ++row) {
-      if (result->IsNull(row) && column->IsValid(row))
-        throw failed_cast(value_text({column}, row, from, zone), from, to);
+    for (int64_t row = 0; row < column->length() && result->null_count() > column->null_count(); ++row) {
+      if (result->IsValid(row) || column->IsNull(row)) continue;
+      const std::string value = value_text({column}, row, from, zone);
+      // Even in ANSI mode, null is the decimal for NaN and for the infinities.
+      if (from.is_floating() && to.is(kDecimal) && !DecimalText::parse(value)) continue;
+      throw failed_cast(value, from, to);
     }
     return result;
   };
@@ -115,7 +119,7 @@ Conversion plan_nested_cast(const DataType& from, const DataType& to, CastMode m
 Conversion plan_cast(const DataType& from, const DataType& to, CastMode mode, const TimeZone& zone) {
   if (from.same_as(to)) return [](const ArrayPtr& column) { return column; };
   if (from.is(kNull)) return [to](const ArrayPtr& column) { return null_array(to, column->length()); };
-  if (to.is(kString)) return to_text(from, zone);
+  if (to.is(kString)) return to_text(from, mode, zone);
   if (from.is_nested()) return plan_nested_cast(from, to, mode, zone);
   Conversion convert = make_conversion(from, to, mode, zone);
   // ANSI intervals know no lenient mode.

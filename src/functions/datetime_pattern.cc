@@ -393,7 +393,7 @@ void DateTimePattern::append_timestamp(std::string& out, int64_t timestamp, cons
         out += shortened(weekday_name(weekday_of(date)), item);
         break;
       case 'F':
-        number((civil.day - 1) / 7 + 1);
+        number((civil.day - 1) % 7 + 1);
         break;
       case 'a':
         out += hour < 12 ? "AM" : "PM";

@@ -51,7 +51,11 @@ std::optional<T> to_number(const JsonValue& value) {
     const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
     if (error == std::errc() && end == text.end()) return number;
   }
-  if constexpr (std::is_floating_point_v<T>) {
+  if constexpr (std::is_same_v<T, int8_t>) {
+    // Spark's parser also takes an unsigned byte.
+    if (const auto wide = to_number<int16_t>(value); wide && std::in_range<uint8_t>(*wide))
+      return static_cast<T>(*wide);
+  } else if constexpr (std::is_floating_point_v<T>) {
     static constexpr std::string_view kSpecial[] = {"NaN",       "Infinity", "+Infinity",
                                                     "-Infinity", "+INF",     "-INF"};
     if (value.is_number() || std::ranges::contains(kSpecial, text)) return parse_double(text);

@@ -10,7 +10,7 @@ namespace {
 using enum TypeId;
 
 TextFormatter plain_formatter(const arrow::Array& column, const DataType& type) {
-  return make_text_formatter(column, type, TimeZone(), TextStyle::kCast);
+  return make_text_formatter(column, type, TimeZone(), TextStyle::kJava);
 }
 
 TextFormatter as_string(TextFormatter format) {

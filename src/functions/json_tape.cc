@@ -292,7 +292,7 @@ void append_json(std::string& out, const JsonValue& value) {
       break;
     }
     default:
-      out += value.text();
+      out += value.text() == "-0" ? "0" : value.text();
   }
 }
 

@@ -65,7 +65,10 @@ class Translation {
     } else if ((rest_.starts_with("\\p{") || rest_.starts_with("\\P{")) && rest_.contains('}')) {
       property(take(rest_.find('}') + 1));
     } else {
+      const bool is_class = rest_.size() > 1 && std::string_view("dDsSwW").contains(rest_[1]);
       pattern += take(2);
+      if (is_class && class_depth_ > 0 && rest_.starts_with('-'))
+        pattern += '\\' + std::string(take(1));  // no range
     }
   }
 
@@ -85,6 +88,8 @@ class Translation {
     pattern += take(2);
     for (const char flag : take(rest_.find_first_not_of("idmsuxU-"))) {
       if (flag == 'U') options |= PCRE2_UCP;
+      ignores_case_ |= flag == 'i';
+      folds_unicode_ |= flag == 'u' || flag == 'U';
       if (flag != 'U' && flag != 'u' && flag != 'd') pattern += flag;
     }
   }
@@ -94,11 +99,16 @@ class Translation {
       options |= PCRE2_ALT_EXTENDED_CLASS;
     if (rest_.starts_with('[')) ++class_depth_;
     if (rest_.starts_with(']') && class_depth_ > 0) --class_depth_;
-    pattern += take(1);
+    const std::string_view character = take_character(rest_);
+    // Without the flag u, Java ignores the case of ASCII letters only.
+    const bool keeps_case = character.size() > 1 && class_depth_ == 0 && ignores_case_ && !folds_unicode_;
+    pattern += keeps_case ? fmt::format("(?-i:{})", character) : std::string(character);
   }
 
   std::string_view rest_;
   int class_depth_ = 0;
+  bool ignores_case_ = false;
+  bool folds_unicode_ = false;
 };
 
 }  // namespace
@@ -134,9 +144,9 @@ Regex::Regex(Regex&&) noexcept = default;
 
 Regex::~Regex() = default;
 
-void Regex::reset(std::string_view text, size_t offset) {
+void Regex::reset(std::string_view text) {
   text_ = text;
-  next_ = offset;
+  next_ = 0;
 }
 
 bool Regex::find() {

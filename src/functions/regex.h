@@ -15,8 +15,8 @@ class Regex {
   Regex(Regex&&) noexcept;
   ~Regex();
 
-  // Begins to search `text`, from the byte at `offset`.
-  void reset(std::string_view text, size_t offset = 0);
+  // Begins to search `text`.
+  void reset(std::string_view text);
   // Moves to the next match, as Matcher.find() does.
   bool find();
 

@@ -70,6 +70,12 @@ int32_t character_count(std::string_view text) {
   return count;
 }
 
+int64_t utf16_length(std::string_view text) {
+  int64_t length = 0;
+  while (!text.empty()) length += take_code_point(text) > 0xFFFF ? 2 : 1;
+  return length;
+}
+
 std::string_view first_characters(std::string_view text, int64_t count) {
   if (count <= 0) return text.substr(0, 0);
   if (is_ascii(text.substr(0, count))) return text.substr(0, count);

@@ -29,6 +29,8 @@ char32_t take_code_point(std::string_view& text);
 void append_code_point(std::string& out, char32_t code_point);
 
 int32_t character_count(std::string_view text);
+// Its length as a Java string.
+int64_t utf16_length(std::string_view text);
 // The first `count` characters, or as many as there are.
 std::string_view first_characters(std::string_view text, int64_t count);
 

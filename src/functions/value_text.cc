@@ -68,8 +68,10 @@ TextFormatter present_formatter(const arrow::Array& column, const DataType& type
     case kBoolean:
       return formatter<bool>(column, [](std::string& out, bool value) { out += value ? "true" : "false"; });
     case kDecimal:
-      return formatter<Int128>(column, [scale = type.scale()](std::string& out, Int128 value) {
-        append_decimal(out, {value, scale});
+      return formatter<Int128>(column, [scale = type.scale(), style](std::string& out, Int128 value) {
+        const int exponent = style == TextStyle::kJava ? digit_count(value) - 1 - scale : 0;
+        append_decimal(out, {value, exponent < -6 ? scale + exponent : scale});
+        if (exponent < -6) append_integer(out += 'E', exponent);
       });
     case kBinary:
       if (style == TextStyle::kDisplay) return formatter<std::string_view>(column, append_bytes_in_hex);

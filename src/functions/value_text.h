@@ -10,6 +10,7 @@ namespace headrace {
 
 enum class TextStyle {
   kCast,     // as CAST(x AS STRING)
+  kJava,     // the same outside ANSI mode, and in JSON: a decimal below 0.000001 has an exponent
   kDisplay,  // as show(): NULL in capitals, and binaries in hexadecimal
 };
 

@@ -69,6 +69,15 @@ ExprPtr read_special(Cursor& in, const std::string& name) {
   return nullptr;
 }
 
+// Makes the arguments (value, percentage, descending).
+void read_within_group(Cursor& in, const std::string& function, std::vector<ExprPtr>& arguments) {
+  if (function != "percentile_cont" && function != "percentile_disc")
+    throw unsupported(function + " with WITHIN GROUP");
+  arguments.insert(arguments.begin(), read_expression(in));
+  arguments.push_back(boolean_literal(in.accept_any({"ASC", "DESC"}) == "DESC"));
+  in.expect(")");
+}
+
 // The analyzer refuses every window, so its definition is passed over.
 void skip_window(Cursor& in) {
   int depth = 0;
@@ -96,7 +105,7 @@ ExprPtr read_call(Cursor& in) {
   if (in.at("=>")) throw unsupported("A named argument");
   bool ignores_nulls = in.accept("IGNORE NULLS");
   in.expect(")");
-  in.refuse({"WITHIN GROUP"});
+  if (in.accept("WITHIN GROUP ( ORDER BY")) read_within_group(in, function.name, arguments);
   ExprPtr filter;
   if (in.accept("FILTER ( WHERE")) {
     filter = read_expression(in);

@@ -169,10 +169,10 @@ ExprPtr read_interval(Cursor& in) {
       text += " " + in.take().value + " ";
     }
     interval = units_literal(text);
-    if (interval && interval->type.is(kCalendarInterval)) {
-      throw in.error_at(start, "_LEGACY_ERROR_TEMP_0029",
-                        "Cannot mix year-month and day-time fields in an interval.");
-    }
+  }
+  if (interval && interval->type.is(kCalendarInterval)) {
+    throw in.error_at(start, "_LEGACY_ERROR_TEMP_0029",
+                      "Cannot mix year-month and day-time fields in an interval.");
   }
   if (!interval)
     throw in.error_at(start, "INVALID_TYPED_LITERAL",

@@ -6,12 +6,47 @@ namespace {
 using Grouping = query::Aggregate::Grouping;
 using SetKind = query::SetOperation::Kind;
 
-std::vector<ExprPtr> read_grouping_set(Cursor& in) {
+using KeySet = std::vector<ExprPtr>;
+using KeySets = std::vector<KeySet>;
+
+KeySet read_key_set(Cursor& in) {
   if (in.accept("( )")) return {};
   if (!in.accept("(")) return {read_expression(in)};
-  auto keys = in.list(read_expression);
+  KeySet keys = in.list(read_expression);
   in.expect(")");
   return keys;
+}
+
+// Each set of `left` joined with each of `right`.
+KeySets product(const KeySets& left, const KeySets& right) {
+  constexpr size_t kMostSets = 4096;
+  if (left.size() * right.size() > kMostSets) throw unsupported("Grouping by more than 4096 sets");
+  KeySets sets;
+  for (const KeySet& first : left) {
+    for (const KeySet& second : right) sets.emplace_back(first).append_range(second);
+  }
+  return sets;
+}
+
+KeySets rollup(const KeySets& parts) {
+  KeySets sets(1);
+  for (const KeySet& part : parts) sets.insert(sets.begin(), product({sets.front()}, {part}).front());
+  return sets;
+}
+
+KeySets cube(const KeySets& parts) {
+  KeySets sets(1);
+  for (const KeySet& part : parts) sets = product(sets, {part, {}});
+  return sets;
+}
+
+// One item of GROUP BY, as the sets that it stands for.
+KeySets read_grouping_item(Cursor& in) {
+  const std::string_view kind = in.accept_any({"ROLLUP (", "CUBE (", "GROUPING SETS ("});
+  if (kind.empty()) return {{read_expression(in)}};
+  const KeySets parts = in.list(read_key_set);
+  in.expect(")");
+  return kind == "ROLLUP (" ? rollup(parts) : (kind == "CUBE (" ? cube(parts) : parts);
 }
 
 void read_group_by(Cursor& in, query::Aggregate& aggregate) {
@@ -19,29 +54,24 @@ void read_group_by(Cursor& in, query::Aggregate& aggregate) {
     aggregate.grouping = Grouping::kAll;
     return;
   }
-  if (const std::string_view kind = in.accept_any({"ROLLUP (", "CUBE ("}); !kind.empty()) {
-    aggregate.grouping = kind == "CUBE (" ? Grouping::kCube : Grouping::kRollup;
-    aggregate.keys = in.list([](Cursor& keys) {
-      auto set = read_grouping_set(keys);
-      if (set.size() != 1) throw unsupported("A list of columns as one element of ROLLUP or CUBE");
-      return set.front();
-    });
-    in.expect(")");
-  } else if (!in.at("GROUPING SETS")) {
-    aggregate.keys = in.list([](Cursor& keys) {
-      if (keys.at_any({"ROLLUP (", "CUBE (", "GROUPING SETS"}))
-        throw unsupported("Mixing plain keys with grouping sets");
-      return read_expression(keys);
-    });
+  KeySets sets(1);
+  do {
+    if (in.at_any({"ROLLUP (", "CUBE (", "GROUPING SETS"})) aggregate.grouping = Grouping::kSets;
+    sets = product(sets, read_grouping_item(in));
+  } while (in.accept(","));
+  if (aggregate.grouping == Grouping::kSets) {
+    aggregate.sets = std::move(sets);
+    return;
   }
-  if (in.accept("WITH ROLLUP")) aggregate.grouping = Grouping::kRollup;
-  if (in.accept("WITH CUBE")) aggregate.grouping = Grouping::kCube;
-  if (in.accept("GROUPING SETS (")) {
+  aggregate.keys = std::move(sets.front());
+  if (in.accept("WITH ROLLUP")) {
+    aggregate.grouping = Grouping::kRollup;
+  } else if (in.accept("WITH CUBE")) {
+    aggregate.grouping = Grouping::kCube;
+  } else if (in.at("GROUPING SETS")) {
     aggregate.grouping = Grouping::kSets;
-    aggregate.sets = in.list(read_grouping_set);
-    in.expect(")");
+    aggregate.sets = read_grouping_item(in);
   }
-  if (in.at(",")) throw unsupported("Mixing plain keys with grouping sets");
 }
 
 QueryPtr read_select(Cursor& in) {

@@ -51,6 +51,45 @@ class ListAggregator final : public Aggregator {
   DataType result_;
 };
 
+// Its blob is the result so far. The fixed part tells whether there is one.
+class JoiningAggregator final : public Aggregator {
+ public:
+  JoiningAggregator(DataType type, std::string delimiter)
+      : type_(std::move(type)), delimiter_(std::move(delimiter)) {}
+
+  StateShape shape() const override { return {.fixed_bytes = sizeof(int64_t), .blobs = 1}; }
+
+  void update(const States& states, std::span<const ArrayPtr> arguments, RowIndices rows) const override {
+    const Reader<std::string_view> values(*arguments[0]);
+    for_each_present(arguments.first(1), rows,
+                     [&](size_t i, uint32_t row) { append(states, i, values[row]); });
+  }
+
+  void merge(const States& into, const States& from) const override {
+    for (size_t i = 0; i < into.size(); ++i) {
+      if (from.fixed<int64_t>(i) != 0) append(into, i, from.blob(i));
+    }
+  }
+
+  ArrayPtr finish(const States& states) const override {
+    Writer<std::string_view> out(std::ssize(states));
+    for (size_t i = 0; i < states.size(); ++i) {
+      out.set(i,
+              states.fixed<int64_t>(i) == 0 ? std::nullopt : std::optional<std::string_view>(states.blob(i)));
+    }
+    return out.finish(type_);
+  }
+
+ private:
+  void append(const States& states, size_t i, std::string_view text) const {
+    if (std::exchange(states.fixed<int64_t>(i), 1) != 0) states.blob(i) += delimiter_;
+    states.blob(i) += text;
+  }
+
+  DataType type_;
+  std::string delimiter_;
+};
+
 // The distinct values of several groups, and how often each was seen.
 struct Tallies {
   ArrayPtr values;
@@ -158,6 +197,17 @@ BoundAggregate bind_list(const CallSite& call) {
   return make_aggregate("list", call.types(), result, std::make_shared<ListAggregator>(result), false);
 }
 
+BoundAggregate bind_joined(const CallSite& call) {
+  const DataType type = call.string_or_binary(0);
+  std::string delimiter;
+  if (call.size() == 2) {
+    const ArrayPtr given = call.constant(1, type);
+    delimiter = Reader<std::string_view>(*given)[0];
+  }
+  return make_aggregate("joined", call.expect_all(type), type,
+                        std::make_shared<JoiningAggregator>(type, std::move(delimiter)));
+}
+
 BoundAggregate bind_set(const CallSite& call) {
   if (!is_orderable(call.type(0)))
     throw call.mismatch("UNSUPPORTED_INPUT_TYPE", "The input of `collect_set` can't be a map.");
@@ -191,7 +241,7 @@ BoundAggregate bind_mode(const CallSite& call) {
   });
 }
 
-// Each value with the number of rows up to and with its own, in rising order.
+// Each value with the number of rows up to and with its own, in order.
 using Distribution = std::vector<std::pair<double, int64_t>>;
 
 double interpolate(const Distribution& distribution, double fraction) {
@@ -206,15 +256,20 @@ double interpolate(const Distribution& distribution, double fraction) {
   return lower == higher ? lower : (std::ceil(rank) - rank) * lower + (rank - std::floor(rank)) * higher;
 }
 
-BoundAggregate bind_percentile(const CallSite& call) {
-  if (call.size() == 3 && (!call.arguments[2].constant || call.constant_long(2) != 1)) {
-    throw unsupported("The frequency argument of percentile");
-  }
+// The first value with at least that share of the rows up to it.
+double choose(const Distribution& distribution, double fraction) {
+  const auto rank =
+      static_cast<int64_t>(std::ceil(static_cast<double>(distribution.back().second) * fraction));
+  return std::ranges::lower_bound(distribution, rank, {}, &Distribution::value_type::second)->first;
+}
+
+BoundAggregate percentiles(const CallSite& call, double (*percentile)(const Distribution&, double),
+                           bool descending) {
   call.number(0);
   const Percentages asked = call.size() == 1 ? Percentages() : Percentages::of(call);
   std::vector<DataType> parameters = call.types();
   parameters[0] = kDouble;
-  return tally(parameters, asked.result_type(kDouble), [asked](const Tallies& tallies) {
+  return tally(parameters, asked.result_type(kDouble), [=](const Tallies& tallies) {
     const Reader<double> values(*tallies.values);
     std::vector<double> results;
     std::vector<bool> has_rows;
@@ -225,11 +280,18 @@ BoundAggregate bind_percentile(const CallSite& call) {
       for (int32_t i = group.begin; i < group.end; ++i)
         distribution.emplace_back(values[i], tallies.counts[i]);
       std::ranges::sort(distribution, is_less<double>, &Distribution::value_type::first);
+      if (descending) std::ranges::reverse(distribution);
       for (size_t i = 1; i < distribution.size(); ++i) distribution[i].second += distribution[i - 1].second;
-      for (const double fraction : asked.fractions) results.push_back(interpolate(distribution, fraction));
+      for (const double fraction : asked.fractions) results.push_back(percentile(distribution, fraction));
     }
     return asked.results(kDouble, column_from(kDouble, results), has_rows);
   });
+}
+
+BoundAggregate bind_percentile(const CallSite& call) {
+  if (call.size() == 3 && (!call.arguments[2].constant || call.constant_long(2) != 1))
+    throw unsupported("The frequency argument of percentile");
+  return percentiles(call, interpolate, false);
 }
 
 }  // namespace
@@ -240,6 +302,13 @@ void register_collections(FunctionTable& table) {
   table.aggregate({"mode"}, {1, 2}, bind_mode);
   table.aggregate({"median"}, {1}, bind_percentile);
   table.aggregate({"percentile"}, {2, 3}, bind_percentile);
+  // The parser turns f(p) WITHIN GROUP (ORDER BY x) into f(x, p, descending).
+  table.aggregate({"percentile_cont"}, {3}, [](const CallSite& call) {
+    return percentiles(call, interpolate, call.constant_boolean(2));
+  });
+  table.aggregate({"percentile_disc"}, {3},
+                  [](const CallSite& call) { return percentiles(call, choose, call.constant_boolean(2)); });
+  table.aggregate({"listagg", "string_agg"}, {1, 2}, bind_joined);
 }
 
 }  // namespace headrace

@@ -225,7 +225,7 @@ BoundScalar bind_operator(const CallSite& call, Operator op) {
   const bool strict = call.ansi() || is_ansi_interval(type);
   BoundScalar function = lenient_operator(call, op, type, !strict);
   const bool may_give_null = function.nullable;
-  function.nullable = divides(op) || type.is(kDecimal);
+  function.nullable = divides(op) || (type.is(kDecimal) && !strict);
   if (!strict || !may_give_null) return function;
   const Failure failure = operator_failure(op, function);
   return raising(std::move(function), failure);

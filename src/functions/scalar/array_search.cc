@@ -24,11 +24,12 @@ DataType orderable_array(const CallSite& call) {
 }
 
 DataType widened(const CallSite& call, const DataType& other, std::string_view mismatch) {
-  const auto type = wider_type_without_strings(orderable_array(call), other, call.ansi());
+  const auto type = wider_type_without_strings(call.array(0), other, call.ansi());
   if (!type) {
     throw call.mismatch(mismatch, fmt::format("The elements of \"{}\" cannot be compared with \"{}\".",
                                               call.type(0).sql(), call.type(1).sql()));
   }
+  call.require_orderable(*type);
   return *type;
 }
 

@@ -148,10 +148,11 @@ BoundScalar bind_timestamp_add(const CallSite& call) {
   const DataType type = call.timestamp(2);
   const auto add = [unit = constant_unit(call), zone = call.zone_of(type)](Text, int64_t count,
                                                                            int64_t time) {
-    const int64_t micros = multiply_exact(count, unit.micros);
+    if (unit.months == 0 && unit.micros < kMicrosPerDay)
+      return add_exact(time, multiply_exact(count, unit.micros));
     return add_interval(time,
                         {to_int_exact(multiply_exact(count, unit.months)),
-                         static_cast<int32_t>(micros / kMicrosPerDay), micros % kMicrosPerDay},
+                         to_int_exact(multiply_exact(count, unit.micros / kMicrosPerDay))},
                         zone);
   };
   return call.checked(row_function({kString, kLong, type}, type, add));
@@ -175,6 +176,13 @@ BoundScalar bind_timestamp_diff(const CallSite& call) {
     return months / unit.months;
   };
   return call.checked(row_function({kString, kTimestamp, kTimestamp}, kLong, count));
+}
+
+BoundScalar bind_add_days(const CallSite& call, int sign) {
+  if (call.type(1).is_numeric() && call.type(1).id() > kInt) throw call.unexpected_type(1, "INT");
+  return call.checked(row_function({kDate, kInt}, kDate, [sign](int32_t date, int32_t days) noexcept {
+    return static_cast<int32_t>(date + int64_t{days} * sign);
+  }));
 }
 
 int32_t last_day(int32_t date) {
@@ -242,12 +250,8 @@ void register_dates(FunctionTable& table) {
   table.scalar({"second"}, {1}, [](const CallSite& call) { return time_field(call, kMicrosPerSecond, 60); });
   table.scalar({"extract", "date_part", "datepart"}, {2}, bind_extract);
 
-  table.scalar({"date_add", "dateadd"}, {kDate, kInt}, kDate, [](int32_t date, int32_t days) noexcept {
-    return static_cast<int32_t>(int64_t{date} + days);
-  });
-  table.scalar({"date_sub"}, {kDate, kInt}, kDate, [](int32_t date, int32_t days) noexcept {
-    return static_cast<int32_t>(int64_t{date} - days);
-  });
+  table.scalar({"date_add", "dateadd"}, {2}, [](const CallSite& call) { return bind_add_days(call, 1); });
+  table.scalar({"date_sub"}, {2}, [](const CallSite& call) { return bind_add_days(call, -1); });
   table.scalar({"datediff", "date_diff"}, {kDate, kDate}, kInt, [](int32_t end, int32_t start) noexcept {
     return static_cast<int32_t>(int64_t{end} - start);
   });

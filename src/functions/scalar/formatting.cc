@@ -136,7 +136,7 @@ void append_formatted(std::string& out, Text format, Arguments arguments, std::s
     if (index < 1 || index >= std::ssize(arguments))
       throw bad_format(fmt::format("The format '{}' has no argument {}.", format, index));
     const std::string text = format_value(specifier, arguments[index], row, types[index]);
-    const int64_t padding = std::max<int64_t>(specifier.width - character_count(text), 0);
+    const int64_t padding = std::max<int64_t>(specifier.width - utf16_length(text), 0);
     if (!specifier.flags.contains('-')) out.append(padding, ' ');
     specifier.conversion < 'a' ? append_upper(out, text) : void(out += text);
     if (specifier.flags.contains('-')) out.append(padding, ' ');

@@ -2,6 +2,7 @@
 
 #include "functions/scalar/maps.h"
 
+#include <algorithm>
 #include <unordered_set>
 
 #include <fmt/format.h>
@@ -106,7 +107,9 @@ BoundScalar bind_from_entries(const CallSite& call) {
 }
 
 BoundScalar bind_map_concat(const CallSite& call) {
-  for (size_t i = 0; i < call.size(); ++i) call.map(i);
+  if (!std::ranges::all_of(call.types(), [](const DataType& type) { return type.is(kMap); })) {
+    throw call.mismatch("MAP_CONCAT_DIFF_TYPES", "The inputs of `map_concat` should all be maps.");
+  }
   const DataType type = call.size() == 0 ? DataType::map(kString, kString) : call.common_type(call.types());
   return strict_function(
       std::vector(call.size(), type), type, [type](Arguments arguments, int64_t rows, const EvalContext&) {

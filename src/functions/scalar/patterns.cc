@@ -96,9 +96,9 @@ BoundScalar bind_like(const CallSite& call) {
 // Starts searches, compiling a pattern only when it changes.
 class Searcher {
  public:
-  Regex& operator()(Text text, Text pattern, size_t offset = 0) {
+  Regex& operator()(Text text, Text pattern) {
     Regex& regex = last_.get(pattern, [](Text written) { return Regex(written); });
-    regex.reset(text, offset);
+    regex.reset(text);
     return regex;
   }
 

@@ -4,6 +4,7 @@
 
 #include "functions/coercion.h"
 #include "functions/datetime.h"
+#include "functions/registry.h"
 #include "functions/row_function.h"
 
 namespace headrace {
@@ -54,15 +55,14 @@ std::optional<BoundScalar> shift_date(const DataType& by, int sign, bool ansi) {
       return date_of(add_interval(start_of_day(date, {}), times(step, sign), {}), {});
     });
   }
-  if ((by.is_integral() && !by.is(kLong)) || by.is(kNull)) {
-    return row_function({kDate, kInt}, kDate, [sign](int32_t date, int32_t days) noexcept {
-      return static_cast<int32_t>(date + int64_t{days} * sign);
-    });
-  }
   return std::nullopt;
 }
 
 std::optional<BoundScalar> shift(const DataType& time, const DataType& by, int sign, const CallSite& call) {
+  if (time.is(kDate) && by.is_numeric()) {
+    return bind_scalar(sign > 0 ? "date_add" : "date_sub",
+                       std::array{Argument{time, false}, Argument{by, false}}, call.settings);
+  }
   if (time.is(kDate)) {
     if (auto moved = shift_date(by, sign, call.ansi())) return moved;
   }

@@ -41,7 +41,7 @@ BoundScalar parse_timestamps(const CallSite& call, const DataType& type) {
     const auto kernel = [](Arguments arguments, int64_t rows, const EvalContext&) {
       return arguments[0].expand(rows);
     };
-    return strict_function({type, kString}, type, kernel, true);
+    return strict_function({type, kString}, type, kernel, !raises(call));
   }
   const auto kernel = [type, zone = call.zone()](Arguments arguments, int64_t rows, const EvalContext&) {
     LastUsed<DateTimePattern> patterns;
@@ -50,7 +50,7 @@ BoundScalar parse_timestamps(const CallSite& call, const DataType& type) {
       return type.is(kTimestamp) ? pattern.parse_timestamp(text, zone) : pattern.parse_timestamp_ntz(text);
     });
   };
-  BoundScalar lenient = strict_function({kString, kString}, type, kernel, true);
+  BoundScalar lenient = strict_function({kString, kString}, type, kernel, !raises(call));
   if (!raises(call)) return lenient;
   return raising(std::move(lenient), [](Arguments arguments, int64_t row) {
     return Error(ErrorKind::kDateTime, "CANNOT_PARSE_TIMESTAMP",
@@ -70,8 +70,15 @@ BoundScalar bind_to_time(const CallSite& call, const DataType& type) {
 
 BoundScalar bind_unix_timestamp(const CallSite& call) {
   if (call.type(0).is_numeric()) throw call.unexpected_type(0, "STRING, DATE or TIMESTAMP");
-  return call.checked(with_defaults(then_cast(parse_timestamps(call, kTimestamp), kLong, call.settings),
-                                    call.size(), {default_string(kDefaultPattern)}));
+  BoundScalar function = parse_timestamps(call, kTimestamp);
+  function.result = kLong;
+  function.kernel = [parse = std::move(function.kernel)](Arguments arguments, int64_t rows,
+                                                         const EvalContext& context) {
+    // Unlike a cast, it rounds towards zero.
+    return map_rows(std::array{Vector{parse(arguments, rows, context)}}, rows, kLong,
+                    [](int64_t time) { return time / kMicrosPerSecond; });
+  };
+  return call.checked(with_defaults(function, call.size(), {default_string(kDefaultPattern)}));
 }
 
 }  // namespace
