@@ -68,7 +68,7 @@ def main() -> int:
     passed = [startup <= STARTUP_TARGET_MS]
     print(f"startup   {startup:.0f} ms, target {STARTUP_TARGET_MS} ms  {'ok' if passed[0] else 'MISSED'}", flush=True)
     with headrace_server() as ours, spark_server() as theirs:
-        passed += [compare(name, [ours, theirs], arguments) for name in arguments.only]
+        passed += [compare(name, [ours.url, theirs.url], arguments) for name in arguments.only]
     return 0 if all(passed) else 1
 
 

@@ -8,6 +8,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -22,14 +23,20 @@ SPARK_AT_ITS_BEST = {
 }
 
 
+@dataclass(frozen=True)
+class Server:
+    url: str
+    process: subprocess.Popen[bytes]
+
+
 def free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return int(listener.getsockname()[1])
 
 
 @contextmanager
-def serving(command: list[str], port: int, environment: dict[str, str]) -> Iterator[str]:
-    """Runs a server until the block ends. Yields its URL once its port takes connections."""
+def serving(command: list[str], port: int, environment: dict[str, str]) -> Iterator[Server]:
+    """Runs a server until the block ends. The block begins once its port takes connections."""
     process = subprocess.Popen(
         command, env={**os.environ, **environment}, stdout=subprocess.DEVNULL, start_new_session=True
     )
@@ -42,7 +49,7 @@ def serving(command: list[str], port: int, environment: dict[str, str]) -> Itera
             if process.poll() is not None or time.monotonic() > deadline:
                 raise RuntimeError(f"{command[0]} did not start")
             time.sleep(0.001)
-        yield f"sc://127.0.0.1:{port}"
+        yield Server(f"sc://127.0.0.1:{port}", process)
     finally:
         if process.poll() is None:
             os.killpg(process.pid, signal.SIGTERM)
@@ -50,17 +57,17 @@ def serving(command: list[str], port: int, environment: dict[str, str]) -> Itera
 
 
 @contextmanager
-def headrace_server(*arguments: str) -> Iterator[str]:
+def headrace_server(*arguments: str) -> Iterator[Server]:
     port = free_port()
-    with serving([str(ROOT / "build/bin/headrace"), "serve", f"--port={port}", *arguments], port, {}) as url:
-        yield url
+    with serving([str(ROOT / "build/bin/headrace"), "serve", f"--port={port}", *arguments], port, {}) as server:
+        yield server
 
 
 @contextmanager
-def spark_server(heap: str = "8g") -> Iterator[str]:
+def spark_server(heap: str = "8g") -> Iterator[Server]:
     """Needs a JDK, 17 or later."""
     port = free_port()
     settings = [word for key, value in SPARK_AT_ITS_BEST.items() for word in ("--conf", f"{key}={value}")]
     command = [str(ROOT / "tools/spark-server"), str(port), *settings]
-    with serving(command, port, {"HEAP": heap, "PYTHON": sys.executable}) as url:
-        yield url
+    with serving(command, port, {"HEAP": heap, "PYTHON": sys.executable}) as server:
+        yield server

@@ -46,6 +46,7 @@ constexpr KnownSetting kSettings[] = {
     {"spark.sql.streaming.pollingDelay", kDuration, "10ms"},
     {"spark.sql.streaming.minBatchesToRetain", kPositive, "100"},
     {"spark.sql.streaming.stateStore.minDeltasForSnapshot", kPositive, "10"},
+    {"spark.sql.streaming.stateStore.partitions", kPartitionCount},
     {"spark.sql.streaming.stateStore.providerClass", kChoice,
      "org.apache.spark.sql.execution.streaming.state.HDFSBackedStateStoreProvider",
      "org.apache.spark.sql.execution.streaming.state.HDFSBackedStateStoreProvider|"
@@ -57,7 +58,7 @@ constexpr KnownSetting kSettings[] = {
     {"spark.headrace.streaming.minBatchInterval", kDuration, "100ms"},
     {"spark.headrace.streaming.minRetention", kDuration, "60s"},
     {"spark.headrace.state.minSnapshotInterval", kDuration, "30s"},
-    {"spark.headrace.state.maxChangelogBytes", kBytes, "256m"},
+    {"spark.headrace.state.maxChangelogBytes", kBytes, "1g"},
 
     // Read by the Python client
     {"spark.connect.session.planCompression.threshold", kFixed, "-1"},

@@ -11,6 +11,7 @@ enum class SettingType {
   kBoolean,
   kInteger,
   kPositive,
+  kPartitionCount,  // from 1 to 65,536
   kBytes,
   kDuration,
   kTimeZone,  // its default is the machine's zone

@@ -39,7 +39,8 @@ RowTable::RowTable(const KeyLayout& keys, StateShape value, size_t annex_bytes)
       annex_bytes_(annex_bytes),
       value_offset_((key_size_.value_or(kVaryingKeyBytes) + 7) / 8 * 8 + annex_bytes + sizeof(Header)),
       stride_(value_offset_ + value.fixed_bytes + value.blobs * sizeof(std::string)),
-      buckets_(kMinBuckets) {}
+      bucket_memory_(kMinBuckets * sizeof(Bucket)),
+      buckets_(reinterpret_cast<Bucket*>(bucket_memory_.data()), kMinBuckets) {}
 
 std::string_view RowTable::key(Row row) const {
   std::byte* area = row - value_offset_;
@@ -113,9 +114,7 @@ Row RowTable::insert(Bucket& bucket, std::string_view key, KeyHash hash) {
   // All that can throw comes before any change.
   LongKey outside;
   if (!key_size_ && key.size() > kShortKeyLimit) outside = std::make_unique_for_overwrite<char[]>(key.size());
-  if (free_.empty() && made_ == pages_.size() * kPageRows) {
-    pages_.push_back(std::make_unique_for_overwrite<std::byte[]>(kPageRows * stride_));
-  }
+  if (free_.empty() && made_ == pages_.size() * kPageRows) add_pages();
   uint32_t index = made_;
   if (free_.empty()) {
     ++made_;
@@ -148,7 +147,8 @@ void RowTable::reserve(size_t more) {
   const size_t needed = 2 * (size() + more);
   if (needed <= buckets_.size()) return;
   if (needed > UINT32_MAX) throw std::bad_alloc();
-  std::vector<Bucket> grown(std::bit_ceil(needed));
+  PageBuffer memory(std::bit_ceil(needed) * sizeof(Bucket));
+  const std::span grown(reinterpret_cast<Bucket*>(memory.data()), std::bit_ceil(needed));
   const size_t mask = grown.size() - 1;
   for (const Bucket bucket : buckets_) {
     if (bucket.row_plus_one == 0) continue;
@@ -156,7 +156,17 @@ void RowTable::reserve(size_t more) {
     while (grown[at].row_plus_one != 0) at = (at + 1) & mask;
     grown[at] = bucket;
   }
-  buckets_ = std::move(grown);
+  buckets_ = grown;
+  bucket_memory_ = std::move(memory);
+}
+
+// A table doubles while it is small, and then grows by huge pages.
+void RowTable::add_pages() {
+  constexpr size_t kHuge = PageBuffer::kHugePageBytes;
+  const size_t page_bytes = kPageRows * stride_, held = pages_.size() * page_bytes;
+  const size_t size = std::max(page_bytes, held < kHuge / 4 ? held : kHuge);
+  std::byte* slab = slabs_.emplace_back(size).data();
+  for (size_t offset = 0; offset + page_bytes <= size; offset += page_bytes) pages_.push_back(slab + offset);
 }
 
 void RowTable::erase(Row row) {
@@ -201,8 +211,10 @@ void RowTable::clear() {
 
 void RowTable::release() {
   clear();
-  buckets_ = std::vector<Bucket>(kMinBuckets);
+  bucket_memory_ = PageBuffer(kMinBuckets * sizeof(Bucket));
+  buckets_ = {reinterpret_cast<Bucket*>(bucket_memory_.data()), kMinBuckets};
   pages_.clear();
+  slabs_.clear();
   free_.shrink_to_fit();
 }
 
@@ -216,8 +228,8 @@ std::vector<Row> RowTable::rows() const {
 }
 
 int64_t RowTable::bytes() const {
-  const size_t used =
-      made_ * stride_ + buckets_.size() * sizeof(Bucket) + free_.capacity() * sizeof(uint32_t);
+  const size_t used = pages_.size() * kPageRows * stride_ + buckets_.size() * sizeof(Bucket) +
+                      free_.capacity() * sizeof(uint32_t);
   return static_cast<int64_t>(used) + long_key_bytes_;
 }
 

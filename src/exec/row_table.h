@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "common/page_buffer.h"
 #include "functions/aggregator.h"
 #include "types/keys.h"
 
@@ -56,6 +57,10 @@ class RowTable final : public RowStore {
     __builtin_prefetch(row - value_offset_);
     __builtin_prefetch(row - value_offset_ + stride_ - 1);
   }
+  // For a row that is about to be erased.
+  void prefetch_bucket(Row row) const {
+    __builtin_prefetch(&buckets_[header(row).probe & (buckets_.size() - 1)]);
+  }
   static KeyHash hash(Row row) { return {header(row).probe, header(row).slot}; }
   // For the owner's use; zero in a new row.
   static uint8_t& flags(Row row) { return header(row).flags; }
@@ -81,17 +86,18 @@ class RowTable final : public RowStore {
     uint32_t row_plus_one = 0;
   };
 
-  static constexpr uint32_t kPageRows = 1024;
+  static constexpr uint32_t kPageRows = 256;
 
   static Header& header(Row row) { return *std::launder(reinterpret_cast<Header*>(row - sizeof(Header))); }
   Row row_at(uint32_t index) const {
-    return pages_[index / kPageRows].get() + index % kPageRows * stride_ + value_offset_;
+    return pages_[index / kPageRows] + index % kPageRows * stride_ + value_offset_;
   }
   size_t locate(std::string_view key, uint32_t probe) const;
   template <class Visit>
   void visit_prefetched(const KeyBatch& keys, RowIndices which, const Visit& visit) const;
   Row insert(Bucket& bucket, std::string_view key, KeyHash hash);
   void reserve(size_t more);
+  void add_pages();
   void destroy(Row row);
 
   std::optional<size_t> key_size_;
@@ -99,8 +105,10 @@ class RowTable final : public RowStore {
   size_t annex_bytes_;
   size_t value_offset_;
   size_t stride_;
-  std::vector<Bucket> buckets_;  // linear probing; a power of two, at most half full
-  std::vector<std::unique_ptr<std::byte[]>> pages_;
+  PageBuffer bucket_memory_;
+  std::span<Bucket> buckets_;  // linear probing; a power of two, at most half full
+  std::vector<PageBuffer> slabs_;
+  std::vector<std::byte*> pages_;  // parts of the slabs, kPageRows rows each
   std::vector<uint32_t> free_;
   uint32_t made_ = 0;
   int64_t long_key_bytes_ = 0;

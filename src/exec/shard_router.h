@@ -15,8 +15,9 @@ class Sharding {
 
   size_t count() const { return kSlots >> shift_; }
   size_t shard_of(Slot slot) const { return slot >> shift_; }
-  Slot first_slot(size_t shard) const { return static_cast<Slot>(shard << shift_); }
-  Slot last_slot(size_t shard) const { return static_cast<Slot>(((shard + 1) << shift_) - 1); }
+  SlotRange slots(size_t shard) const {
+    return {static_cast<Slot>(shard << shift_), static_cast<Slot>(((shard + 1) << shift_) - 1)};
+  }
 
  private:
   int shift_;

@@ -70,12 +70,17 @@ struct DescribeTable {
   TableName name;
 };
 
+struct AlterStream {
+  std::string stream;  // a name, an id or a run's id
+  int64_t partitions = 0;
+};
+
 }  // namespace statement
 
 // One SQL statement.
 using Statement =
     std::variant<statement::Select, statement::Set, statement::Reset, statement::CreateView,
                  statement::DropView, statement::CreateTable, statement::DropTable, statement::Insert,
-                 statement::Explain, statement::ShowTables, statement::DescribeTable>;
+                 statement::Explain, statement::ShowTables, statement::DescribeTable, statement::AlterStream>;
 
 }  // namespace headrace

@@ -1,39 +1,18 @@
 #include "session/engine.h"
 
 #include <algorithm>
-#include <filesystem>
 #include <thread>
 
 #include <arrow/compute/initialize.h>
 
 #include "common/arrow_status.h"
-#include "common/text.h"
 #include "session/session.h"
 #include "storage/local_storage.h"
 #include "storage/path.h"
+#include "storage/scratch_folder.h"
 
 namespace headrace {
 namespace {
-
-// A folder that only this user can read, removed with its content when the engine ends.
-class ScratchFolder {
- public:
-  ScratchFolder() : path_(std::filesystem::temp_directory_path() / ("headrace-" + random_uuid())) {
-    std::filesystem::create_directory(path_);
-    std::filesystem::permissions(path_, std::filesystem::perms::owner_all);
-  }
-  ScratchFolder(const ScratchFolder&) = delete;
-  ScratchFolder& operator=(const ScratchFolder&) = delete;
-  ~ScratchFolder() {
-    std::error_code ignored;
-    std::filesystem::remove_all(path_, ignored);
-  }
-
-  const std::filesystem::path& path() const { return path_; }
-
- private:
-  std::filesystem::path path_;
-};
 
 Settings with_warehouse(Settings settings, const std::optional<std::string>& warehouse) {
   static constexpr std::string_view kKey = "spark.sql.warehouse.dir";
@@ -50,6 +29,13 @@ struct Engine::Parts {
         memory(options.memory_limit.value_or(MemoryBudget::default_limit())),
         runtime{storage, clock, threads, memory, scratch.path()},
         catalog(storage, settings.text("spark.sql.warehouse.dir")) {}
+
+  std::vector<StreamingQueryPtr> active_streams() const {
+    std::vector<StreamingQueryPtr> all;
+    for (const std::shared_ptr<Session>& session : sessions.values())
+      all.append_range(session->streams().active());
+    return all;
+  }
 
   const Settings settings;
   ScratchFolder scratch;
@@ -71,8 +57,10 @@ Engine::~Engine() { stop_queries(); }
 const Runtime& Engine::runtime() const { return parts_->runtime; }
 
 std::shared_ptr<Session> Engine::session(const std::string& id) {
-  return parts_->sessions.find_or_add(
-      id, [this] { return std::make_shared<Session>(parts_->settings, parts_->catalog, parts_->runtime); });
+  return parts_->sessions.find_or_add(id, [this] {
+    return std::make_shared<Session>(parts_->settings, parts_->catalog, parts_->runtime,
+                                     [this] { return parts_->active_streams(); });
+  });
 }
 
 void Engine::close_session(const std::string& id) {

@@ -21,10 +21,11 @@ constexpr std::array<std::string_view, 5> kPathFormats = {"parquet", "delta", "j
 
 }  // namespace
 
-Session::Session(Settings defaults, Catalog& catalog, const Runtime& runtime)
+Session::Session(Settings defaults, Catalog& catalog, const Runtime& runtime, ListStreams all_streams)
     : defaults_(std::move(defaults)),
       catalog_(catalog),
       runtime_(runtime),
+      all_streams_(std::move(all_streams)),
       settings_(defaults_),
       streams_(runtime) {}
 

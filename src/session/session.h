@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <mutex>
 #include <optional>
 #include <stop_token>
@@ -30,11 +31,15 @@ struct QueryResult {
 // A call that takes a stop token throws OPERATION_CANCELED soon after a stop is requested.
 class Session {
  public:
-  Session(Settings defaults, Catalog& catalog, const Runtime& runtime);
+  using ListStreams = std::function<std::vector<StreamingQueryPtr>()>;
+
+  Session(Settings defaults, Catalog& catalog, const Runtime& runtime, ListStreams all_streams);
 
   const Runtime& runtime() const { return runtime_; }
   Catalog& catalog() { return catalog_; }
   StreamManager& streams() { return streams_; }
+  // The active streams of every session, this one included.
+  std::vector<StreamingQueryPtr> all_streams() const { return all_streams_(); }
 
   // A copy, which later changes do not reach.
   Settings settings() const;
@@ -72,6 +77,7 @@ class Session {
   const Settings defaults_;
   Catalog& catalog_;
   const Runtime& runtime_;
+  ListStreams all_streams_;
   mutable std::mutex mutex_;
   Settings settings_;  // guarded by mutex_
   Registry<const Query> views_;

@@ -107,6 +107,23 @@ QueryPtr describe_table(const Session& session, const TableName& name) {
   return local_rows({text_column("col_name"), text_column("data_type"), text_column("comment", true)}, rows);
 }
 
+// A name need only be unique in its session, so this session's streams come first.
+StreamingQueryPtr find_stream(Session& session, const std::string& stream) {
+  for (std::vector<StreamingQueryPtr> found : {session.streams().active(), session.all_streams()}) {
+    std::erase_if(found, [&](const StreamingQueryPtr& query) {
+      return query->name() != stream && query->id() != stream && query->run_id() != stream;
+    });
+    if (found.size() == 1) return found.front();
+    if (found.size() > 1) {
+      throw analysis_error(
+          "HEADRACE_AMBIGUOUS_STREAM",
+          fmt::format("Several active streams are called '{}'. Name one by its runId.", stream));
+    }
+  }
+  throw analysis_error("HEADRACE_STREAM_NOT_FOUND",
+                       fmt::format("No active stream has the name or id '{}'.", stream));
+}
+
 }  // namespace
 
 QueryPtr run_statement(Session& session, const Statement& statement, const std::stop_token& stop) {
@@ -123,6 +140,9 @@ QueryPtr run_statement(Session& session, const Statement& statement, const std::
           [&](const statement::Insert& rows) { insert(session, rows, stop); },
           [&](const statement::Explain& explain) {
             result = single_value("plan", session.explain(explain.query, explain.extended));
+          },
+          [&](const statement::AlterStream& alter) {
+            find_stream(session, alter.stream)->set_partitions(alter.partitions);
           },
           [&](const statement::ShowTables&) { result = show_tables(session); },
           [&](const statement::DescribeTable& describe) { result = describe_table(session, describe.name); },

@@ -112,7 +112,18 @@ Statement read_drop(Cursor& in) {
   return Drop{in.qualified_name(), if_exists};
 }
 
+Statement read_alter_stream(Cursor& in) {
+  std::string stream = in.at_name() ? in.name() : in.string();
+  in.expect("SET PARTITIONS");
+  const int64_t sign = in.accept("-") ? -1 : 1;
+  const std::optional<int64_t> count = parse_integer(in.peek().value);
+  if (!count) throw in.syntax_error("expected a number of partitions");
+  in.take();
+  return statement::AlterStream{std::move(stream), sign * *count};
+}
+
 Statement read_command(Cursor& in) {
+  if (in.accept("ALTER STREAM")) return read_alter_stream(in);
   if (in.accept("CREATE")) return read_create(in);
   if (in.accept("INSERT")) return read_insert(in);
   if (in.accept("DROP TABLE")) return read_drop<statement::DropTable>(in);

@@ -3,7 +3,7 @@
 #include <arrow/io/interfaces.h>
 
 #include "common/arrow_status.h"
-#include "common/bytes.h"
+#include "state/record.h"
 
 namespace headrace {
 namespace {
@@ -12,88 +12,101 @@ namespace {
 constexpr std::string_view kMagic = "HRCL";
 constexpr int64_t kPreambleBytes = 8;
 
-class ChangelogReader {
- public:
-  ChangelogReader(Storage& storage, const std::string& path) : path_(path) {
-    const std::optional<FileInfo> info = storage.stat(path);
-    if (!info) throw damaged_file(path, "it is missing.");
-    size_ = info->size;
-    file_ = storage.open(path);
-    const std::string preamble = next(kPreambleBytes);
-    if (!preamble.starts_with(kMagic)) throw damaged_file(path, "it is not a changelog.");
-    header_ = unseal(next(load<uint32_t>(&preamble[kMagic.size()])), path);
-    int64_t expected = position_;
-    for (const Json& section : header_.at("sections")) expected += section.at("size").get<int64_t>();
-    if (expected != size_) throw damaged_file(path, "its size is not the one that its header gives.");
+std::string read_at(arrow::io::RandomAccessFile& file, int64_t offset, int64_t size) {
+  std::string bytes;
+  bytes.resize_and_overwrite(size, [size](char*, size_t) { return size; });
+  bytes.resize(unwrap(file.ReadAt(offset, size, bytes.data())));
+  return bytes;
+}
+
+// A section was cut for its writer's shards, which need not be its reader's.
+std::string only_slots(std::string_view records, SlotRange slots) {
+  std::string kept;
+  while (!records.empty()) {
+    const char* begin = records.begin();
+    if (slots.contains(slot_of(take_record(records).key))) kept.append(begin, records.begin());
   }
-
-  const Json& header() const { return header_; }
-
-  std::string next(int64_t size) {
-    if (size > size_ - position_) throw damaged_file(path_, "it is cut short.");
-    std::string bytes(size, '\0');
-    position_ += unwrap(file_->ReadAt(position_, size, bytes.data()));
-    return bytes;
-  }
-
- private:
-  const std::string& path_;
-  std::shared_ptr<arrow::io::RandomAccessFile> file_;
-  int64_t size_ = 0;
-  int64_t position_ = 0;
-  Json header_;
-};
+  return kept;
+}
 
 }  // namespace
 
-int64_t write_changelog(Storage& storage, const std::string& path, const ChangelogHeader& header,
-                        const std::vector<ChangelogSection>& sections) {
+Changelog::Changelog(Storage& storage, std::string path, ChangelogHeader header)
+    : storage_(&storage), path_(std::move(path)), header_(std::move(header)) {}
+
+Changelog Changelog::write(Storage& storage, std::string path, ChangelogHeader header,
+                           const std::vector<ChangelogSection>& sections) {
+  Changelog log(storage, std::move(path), std::move(header));
   Json index = Json::array();
   for (const ChangelogSection& section : sections) {
-    index.push_back({{"firstSlot", section.first_slot},
-                     {"lastSlot", section.last_slot},
-                     {"size", section.records.size()},
-                     {"checksum", checksum(section.records)}});
+    if (section.records.empty()) continue;
+    const Extent& extent =
+        log.extents_.emplace_back(section.slots, std::ssize(section.records), checksum(section.records));
+    index.push_back({{"firstSlot", extent.slots.first},
+                     {"lastSlot", extent.slots.last},
+                     {"size", extent.size},
+                     {"checksum", extent.checksum}});
   }
-  const std::string sealed = seal({{"previous", header.previous ? Json(header.previous->name()) : Json()},
-                                   {"timestampMs", epoch_millis(header.time)},
-                                   {"nextWatermarkMs", epoch_millis(header.next_watermark)},
-                                   {"tables", summaries_to_json(header.tables)},
+  const auto& [previous, time, next_watermark, tables] = log.header_;
+  const std::string sealed = seal({{"previous", previous ? Json(previous->name()) : Json()},
+                                   {"timestampMs", epoch_millis(time)},
+                                   {"nextWatermarkMs", epoch_millis(next_watermark)},
+                                   {"tables", summaries_to_json(tables)},
                                    {"sections", std::move(index)}});
   std::string head(kMagic);
   append_raw(head, static_cast<uint32_t>(sealed.size()));
   head += sealed;
 
-  const std::shared_ptr<arrow::io::OutputStream> file = storage.create(path);
+  const std::shared_ptr<arrow::io::OutputStream> file = storage.create(log.path_);
   check(file->Write(head));
-  int64_t size = std::ssize(head);
+  log.size_ = log.records_offset_ = std::ssize(head);
   for (const ChangelogSection& section : sections) {
-    check(file->Write(section.records));
-    size += std::ssize(section.records);
+    if (!section.records.empty()) check(file->Write(section.records));
+    log.size_ += std::ssize(section.records);
   }
   check(file->Close());
-  return size;
+  return log;
 }
 
-ChangelogHeader read_changelog_header(Storage& storage, const std::string& path) {
-  const ChangelogReader reader(storage, path);
-  const Json& json = reader.header();
+Changelog::Changelog(Storage& storage, std::string path) : storage_(&storage), path_(std::move(path)) {
+  const std::optional<FileInfo> info = storage.stat(path_);
+  if (!info) throw damaged_file(path_, "it is missing, and no snapshot makes up for it.");
+  const std::shared_ptr<arrow::io::RandomAccessFile> file = storage.open(path_);
+  const std::string preamble = read_at(*file, 0, std::min(kPreambleBytes, info->size));
+  if (preamble.size() != kPreambleBytes || !preamble.starts_with(kMagic))
+    throw damaged_file(path_, "it is not a changelog.");
+  size_ = records_offset_ = kPreambleBytes + load<uint32_t>(&preamble[kMagic.size()]);
+  if (records_offset_ > info->size) throw damaged_file(path_, "it is cut short.");
+
+  const Json json = unseal(read_at(*file, kPreambleBytes, records_offset_ - kPreambleBytes), path_);
   const Json& previous = json.at("previous");
-  return {previous.is_null() ? std::nullopt : StateVersion::parse(previous.get<std::string>()),
-          Instant(Millis(json.at("timestampMs").get<int64_t>())),
-          Instant(Millis(json.at("nextWatermarkMs").get<int64_t>())), summaries_from_json(json.at("tables"))};
+  header_ = {previous.is_null() ? std::nullopt : StateVersion::parse(previous.get<std::string>()),
+             Instant(Millis(json.at("timestampMs").get<int64_t>())),
+             Instant(Millis(json.at("nextWatermarkMs").get<int64_t>())),
+             summaries_from_json(json.at("tables"))};
+  for (const Json& section : json.at("sections")) {
+    extents_.push_back(
+        {{section.at("firstSlot"), section.at("lastSlot")}, section.at("size"), section.at("checksum")});
+    size_ += extents_.back().size;
+  }
+  if (size_ != info->size) throw damaged_file(path_, "its size is not the one that its header gives.");
 }
 
-std::vector<ChangelogSection> read_changelog_sections(Storage& storage, const std::string& path) {
-  ChangelogReader reader(storage, path);
-  std::vector<ChangelogSection> sections;
-  for (const Json& section : reader.header().at("sections")) {
-    sections.push_back({section.at("firstSlot"), section.at("lastSlot"), reader.next(section.at("size"))});
-    if (checksum(sections.back().records) != section.at("checksum").get<std::string>()) {
-      throw damaged_file(path, "a checksum does not match.");
-    }
+std::string Changelog::read(SlotRange slots) const {
+  std::string all;
+  std::shared_ptr<arrow::io::RandomAccessFile> file;
+  int64_t end = records_offset_;
+  for (const Extent& extent : extents_) {
+    end += extent.size;
+    if (extent.slots.last < slots.first || extent.slots.first > slots.last) continue;
+    if (!file) file = storage_->open(path_);
+    std::string records = read_at(*file, end - extent.size, extent.size);
+    if (checksum(records) != extent.checksum) throw damaged_file(path_, "a checksum does not match.");
+    if (!slots.contains(extent.slots.first) || !slots.contains(extent.slots.last))
+      records = only_slots(records, slots);
+    all = all.empty() ? std::move(records) : std::move(all) + records;
   }
-  return sections;
+  return all;
 }
 
 }  // namespace headrace

@@ -22,17 +22,39 @@ struct ChangelogHeader {
 
 // The records (record.h) of a range of slots. A key appears at most once in a changelog.
 struct ChangelogSection {
-  Slot first_slot = 0;
-  Slot last_slot = 0;
+  SlotRange slots;
   std::string records;
 };
 
-// Returns the file's size. It is durable on return.
-int64_t write_changelog(Storage& storage, const std::string& path, const ChangelogHeader& header,
-                        const std::vector<ChangelogSection>& sections);
+// A stored changelog. Reading throws an Error that names the file if it is missing, cut short or altered.
+class Changelog {
+ public:
+  // It is durable on return.
+  static Changelog write(Storage& storage, std::string path, ChangelogHeader header,
+                         const std::vector<ChangelogSection>& sections);
+  // Reads the header.
+  Changelog(Storage& storage, std::string path);
 
-// These throw an Error that names the file if it is missing, cut short or altered.
-ChangelogHeader read_changelog_header(Storage& storage, const std::string& path);
-std::vector<ChangelogSection> read_changelog_sections(Storage& storage, const std::string& path);
+  const ChangelogHeader& header() const { return header_; }
+  int64_t size() const { return size_; }
+  // The records of these slots. Thread-safe.
+  std::string read(SlotRange slots = {}) const;
+
+ private:
+  struct Extent {
+    SlotRange slots;
+    int64_t size = 0;
+    std::string checksum;
+  };
+
+  Changelog(Storage& storage, std::string path, ChangelogHeader header);
+
+  Storage* storage_;
+  std::string path_;
+  ChangelogHeader header_;
+  std::vector<Extent> extents_;
+  int64_t records_offset_ = 0;
+  int64_t size_ = 0;
+};
 
 }  // namespace headrace

@@ -1,6 +1,8 @@
 #include "state/cold_tier.h"
 
 #include <algorithm>
+#include <bit>
+#include <tuple>
 
 #include <fmt/format.h>
 #include <rocksdb/cache.h>
@@ -11,16 +13,39 @@
 #include <rocksdb/utilities/checkpoint.h>
 
 #include "common/cancellation.h"
+#include "state/record_sorting.h"
+#include "state/unsynced_env.h"
 
 namespace headrace {
 namespace {
 
 constexpr int64_t kMaxCacheBytes = int64_t{1} << 30;
+// A feed is cut by slot into parts of at most about this size, each sorted in memory and written as one
+// table.
+constexpr int64_t kFeedPartBytes = 32 << 20;
 
-void check(const rocksdb::Status& status) {
-  if (status.ok()) return;
-  throw Error(ErrorKind::kSpark, status.IsCorruption() ? "HEADRACE_DAMAGED_FILE" : "HEADRACE_IO_ERROR",
-              fmt::format("The state store failed: {}", status.ToString()));
+rocksdb::Options make_options(rocksdb::Env& env, int64_t cache_bytes) {
+  rocksdb::BlockBasedTableOptions table;
+  table.block_cache = rocksdb::NewLRUCache(cache_bytes, 2);
+  table.filter_policy.reset(rocksdb::NewBloomFilterPolicy(10));
+  table.cache_index_and_filter_blocks = true;
+  table.block_restart_interval = 8;
+
+  rocksdb::Options options;
+  options.env = &env;
+  options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(table));
+  options.compression = rocksdb::kNoCompression;  // a look-up would spend most of its time decompressing
+  // Keys are spread evenly, so every feed overlaps everything. Runs therefore pile up, each on a level of its
+  // own, and are merged by size; levelled compaction would rewrite the whole state for each.
+  options.compaction_style = rocksdb::kCompactionStyleUniversal;
+  options.num_levels = 32;
+  options.level0_file_num_compaction_trigger = 12;
+  options.compaction_options_universal.size_ratio = 20;
+  options.create_if_missing = true;
+  options.create_missing_column_families = true;
+  options.info_log_level = rocksdb::WARN_LEVEL;
+  options.stats_dump_period_sec = 0;
+  return options;
 }
 
 // A key of the expiry index is the table and the time, both in an order-keeping form, then the stored key.
@@ -33,51 +58,32 @@ std::string expiry_prefix(TableId table, int64_t expiry) {
   return prefix;
 }
 
-// Sorts records by key, and keeps the last of those with one key.
-void sort_keeping_latest(std::vector<Record>& records) {
-  struct Entry {
-    uint64_t prefix;
-    size_t position;
-  };
-  std::vector<Entry> entries(records.size());
-  for (size_t i = 0; i < records.size(); ++i) {
-    uint64_t prefix = 0;
-    records[i].key.copy(reinterpret_cast<char*>(&prefix), sizeof prefix);
-    entries[i] = {std::byteswap(prefix), i};
+// The index entries of the records that expire, in order. They point into `storage`.
+std::vector<Record> index_by_expiry(std::vector<Record> records, std::string& storage) {
+  std::vector<std::tuple<TableId, int64_t, size_t>> expiring;
+  for (size_t position = 0; position < records.size(); ++position) {
+    auto [key, value] = records[position];
+    if (const int64_t expiry = value.empty() ? kNever : take_expiry(value); expiry != kNever) {
+      expiring.emplace_back(table_of(key), expiry, position);
+    }
   }
-  std::ranges::sort(entries, [&](const Entry& a, const Entry& b) {
-    if (a.prefix != b.prefix) return a.prefix < b.prefix;
-    const int order = records[a.position].key.compare(records[b.position].key);
-    return order != 0 ? order < 0 : a.position > b.position;
-  });
-  std::vector<Record> latest;
-  for (size_t i = 0; i < entries.size(); ++i) {
-    const Record& record = records[entries[i].position];
-    if (i == 0 || entries[i].prefix != entries[i - 1].prefix || record.key != latest.back().key)
-      latest.push_back(record);
+  std::ranges::sort(expiring);
+  for (const auto& [table, expiry, position] : expiring) {
+    append_varint(storage, kExpiryPrefixBytes + records[position].key.size());
+    storage.append(expiry_prefix(table, expiry)).append(records[position].key);
   }
-  records = std::move(latest);
+  records.clear();
+  for (std::string_view rest = storage; !rest.empty();) records.push_back({take_sized(rest)});
+  return records;
 }
 
 }  // namespace
 
 struct ColdTier::Database {
-  Database(const std::filesystem::path& folder, MemoryBudget& memory) : cache_memory(memory) {
-    cache_memory.resize(std::min(memory.limit() / 8, kMaxCacheBytes));
-    rocksdb::BlockBasedTableOptions table;
-    table.block_cache = rocksdb::NewLRUCache(cache_memory.bytes());
-    table.filter_policy.reset(rocksdb::NewBloomFilterPolicy(10));
-    // Filters and indexes are read in parts and through the cache, so that it bounds them too.
-    table.cache_index_and_filter_blocks = true;
-    table.partition_filters = true;
-    table.index_type = rocksdb::BlockBasedTableOptions::kTwoLevelIndexSearch;
-    options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(table));
-    options.compression = rocksdb::kLZ4Compression;
-    options.create_if_missing = true;
-    options.create_missing_column_families = true;
-    options.info_log_level = rocksdb::WARN_LEVEL;
-    options.stats_dump_period_sec = 0;
-
+  Database(const std::filesystem::path& folder, MemoryBudget& memory, std::atomic<bool>& has_seen_damage)
+      : has_seen_damage(has_seen_damage), cache_memory(memory) {
+    cache_memory.resize(std::min(memory.limit() / 5, kMaxCacheBytes));
+    options = make_options(*env, cache_memory.bytes());
     std::filesystem::create_directories(folder);
     std::vector<rocksdb::ColumnFamilyHandle*> handles;
     check(rocksdb::DB::Open(
@@ -86,7 +92,28 @@ struct ColdTier::Database {
     expiry.reset(handles[1]);
   }
 
+  void check(const rocksdb::Status& status) const {
+    if (status.ok()) return;
+    if (!status.IsCorruption()) throw io_error(fmt::format("The state store failed: {}", status.ToString()));
+    has_seen_damage = true;
+    throw Error(ErrorKind::kSpark, "HEADRACE_DAMAGED_FILE",
+                fmt::format("A state file is damaged. A restart looks for older files to rebuild it from. {}",
+                            status.ToString()));
+  }
+
+  // Writes sorted records as a table for ingestion. An empty value is a deletion if `deletes`.
+  void write_table(const std::string& path, std::span<const Record> records, bool deletes) const {
+    std::filesystem::remove(path);  // left by a cancelled feed, it might be linked into the database
+    rocksdb::SstFileWriter table(rocksdb::EnvOptions(), options, nullptr, false);
+    check(table.Open(path));
+    for (const auto& [key, value] : records)
+      check(deletes && value.empty() ? table.Delete(key) : table.Put(key, value));
+    check(table.Finish());
+  }
+
+  std::atomic<bool>& has_seen_damage;
   MemoryReservation cache_memory;
+  std::unique_ptr<rocksdb::Env> env = make_unsynced_env();
   rocksdb::Options options;
   std::unique_ptr<rocksdb::DB> db;
   std::unique_ptr<rocksdb::ColumnFamilyHandle> rows;
@@ -103,52 +130,54 @@ ColdTier::~ColdTier() {
 }
 
 void ColdTier::open() {
-  if (!database_) database_ = std::make_unique<Database>(folder_, memory_);
+  if (!database_) database_ = std::make_unique<Database>(folder_, memory_, has_seen_damage_);
 }
 
-void ColdTier::feed(std::span<const ChangelogSection> sections, std::span<const TableSummary> tables,
-                    const std::stop_token& stop) {
+void ColdTier::feed(std::span<const Changelog> changelogs, ThreadPool& threads, const std::stop_token& stop) {
   open();
-  std::vector<Record> records;
-  for (const ChangelogSection& section : sections) {
-    for (std::string_view bytes = section.records; !bytes.empty();) records.push_back(take_record(bytes));
-  }
-  if (records.empty()) return;
-  sort_keeping_latest(records);
+  if (changelogs.empty()) return;
+  int64_t bytes = 0;
+  for (const Changelog& changelog : changelogs) bytes += changelog.size();
+  const size_t parts = std::min(std::bit_ceil<size_t>(bytes / kFeedPartBytes + 1), kSlots);
+  const auto path_of = [&](std::string_view kind, size_t part) {
+    return (folder_ / fmt::format("{}-{}.feed", kind, part)).string();
+  };
 
-  const std::string rows_path = folder_ / "rows.feed", expiry_path = folder_ / "expiry.feed";
-  std::filesystem::remove(rows_path);  // left by a cancelled feed, it might be linked into the database
-  std::filesystem::remove(expiry_path);
-  rocksdb::SstFileWriter rows({}, database_->options, database_->rows.get(), false);
-  check(rows.Open(rows_path));
-  std::vector<std::string> expiring;
-  for (auto [key, value] : records) {
-    throw_if_cancelled(stop);
-    check(value.empty() ? rows.Delete(key) : rows.Put(key, value));
-    if (const int64_t expiry = value.empty() ? kNever : take_expiry(value); expiry != kNever) {
-      expiring.push_back(expiry_prefix(table_of(key), expiry).append(key));
+  std::vector<std::string> row_tables(parts), expiry_tables(parts);
+  threads.for_each(parts, [&](size_t part, size_t) {
+    const SlotRange slots{static_cast<Slot>(part * kSlots / parts),
+                          static_cast<Slot>((part + 1) * kSlots / parts - 1)};
+    std::vector<std::string> changes;
+    for (const Changelog& changelog : changelogs) {
+      throw_if_cancelled(stop);
+      changes.push_back(changelog.read(slots));
     }
-  }
-  check(rows.Finish());
+    std::string row_bytes, index_bytes;
+    std::vector<Record> rows = latest_records(std::move(changes), slots, row_bytes);
+    if (rows.empty()) return;
+    throw_if_cancelled(stop);
+    database_->write_table(row_tables[part] = path_of("rows", part), rows, true);
+    const std::vector<Record> index = index_by_expiry(std::move(rows), index_bytes);
+    if (!index.empty()) database_->write_table(expiry_tables[part] = path_of("expiry", part), index, false);
+  });
+
+  // The index may list more than exists, so it goes in first. Its parts overlap, and so go one at a time.
   rocksdb::IngestExternalFileOptions moving;
   moving.move_files = true;
-  std::vector<rocksdb::IngestExternalFileArg> files = {{database_->rows.get(), {rows_path}, moving}};
-
-  const auto has_evicted = [](const TableSummary& table) { return table.evicted_through.has_value(); };
-  if (!expiring.empty() || std::ranges::any_of(tables, has_evicted)) {
-    std::ranges::sort(expiring);
-    rocksdb::SstFileWriter index({}, database_->options, database_->expiry.get(), false);
-    check(index.Open(expiry_path));
-    for (const std::string& key : expiring) check(index.Put(key, {}));
-    for (const TableSummary& table : tables) {
-      if (!has_evicted(table)) continue;
-      check(index.DeleteRange(expiry_prefix(table.id, INT64_MIN),
-                              expiry_prefix(table.id, *table.evicted_through + 1)));
-    }
-    check(index.Finish());
-    files.push_back({database_->expiry.get(), {expiry_path}, moving});
+  rocksdb::DB& db = *database_->db;
+  for (const std::string& table : expiry_tables) {
+    if (!table.empty()) database_->check(db.IngestExternalFile(database_->expiry.get(), {table}, moving));
   }
-  check(database_->db->IngestExternalFiles(files));
+  std::erase(row_tables, "");
+  if (!row_tables.empty()) database_->check(db.IngestExternalFile(database_->rows.get(), row_tables, moving));
+
+  rocksdb::WriteOptions unlogged;
+  unlogged.disableWAL = true;
+  for (const TableSummary& table : changelogs.back().header().tables) {
+    if (!table.evicted_through) continue;
+    database_->check(db.DeleteRange(unlogged, database_->expiry.get(), expiry_prefix(table.id, INT64_MIN),
+                                    expiry_prefix(table.id, *table.evicted_through + 1)));
+  }
 }
 
 void ColdTier::capture(const std::function<void(const std::filesystem::path&)>& use) {
@@ -156,9 +185,9 @@ void ColdTier::capture(const std::function<void(const std::filesystem::path&)>& 
   const std::filesystem::path copy = folder_ / "capture";
   std::filesystem::remove_all(copy);
   rocksdb::Checkpoint* created = nullptr;
-  check(rocksdb::Checkpoint::Create(database_->db.get(), &created));
+  database_->check(rocksdb::Checkpoint::Create(database_->db.get(), &created));
   const std::unique_ptr<rocksdb::Checkpoint> checkpoint(created);
-  check(checkpoint->CreateCheckpoint(copy));
+  database_->check(checkpoint->CreateCheckpoint(copy));
   use(copy);
   std::filesystem::remove_all(copy);
 }
@@ -167,11 +196,14 @@ void ColdTier::get(std::span<const std::string> keys, const Found& found) const 
   const std::vector<rocksdb::Slice> slices(keys.begin(), keys.end());
   std::vector<rocksdb::PinnableSlice> values(keys.size());
   std::vector<rocksdb::Status> statuses(keys.size());
-  database_->db->MultiGet({}, database_->rows.get(), keys.size(), slices.data(), values.data(),
+  // Rows that are read stay in memory, so their blocks would only push the filters out of the cache.
+  rocksdb::ReadOptions options;
+  options.fill_cache = false;
+  database_->db->MultiGet(options, database_->rows.get(), keys.size(), slices.data(), values.data(),
                           statuses.data());
   for (size_t i = 0; i < keys.size(); ++i) {
     if (statuses[i].IsNotFound()) continue;
-    check(statuses[i]);
+    database_->check(statuses[i]);
     found({keys[i], values[i].ToStringView()});
   }
 }
@@ -182,7 +214,7 @@ void ColdTier::scan(TableId table, const Found& found) const {
     if (table_of(row->key().ToStringView()) == table)
       found({row->key().ToStringView(), row->value().ToStringView()});
   }
-  check(row->status());
+  database_->check(row->status());
 }
 
 std::vector<std::string> ColdTier::expiring(TableId table, int64_t after, int64_t through) const {
@@ -196,7 +228,7 @@ std::vector<std::string> ColdTier::expiring(TableId table, int64_t after, int64_
   for (entry->Seek(expiry_prefix(table, after + 1)); entry->Valid(); entry->Next()) {
     keys.emplace_back(entry->key().ToStringView().substr(kExpiryPrefixBytes));
   }
-  check(entry->status());
+  database_->check(entry->status());
   return keys;
 }
 

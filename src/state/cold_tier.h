@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <filesystem>
 #include <functional>
 #include <memory>
@@ -9,6 +10,7 @@
 #include <vector>
 
 #include "common/memory_budget.h"
+#include "common/thread_pool.h"
 #include "state/changelog.h"
 #include "state/record.h"
 
@@ -26,9 +28,8 @@ class ColdTier {
   // A snapshot's files may be put here before anything else is called.
   const std::filesystem::path& folder() const { return folder_; }
 
-  // Applies the sections of consecutive changelogs, in bulk. `tables` is the last one's summary.
-  void feed(std::span<const ChangelogSection> sections, std::span<const TableSummary> tables,
-            const std::stop_token& stop);
+  // Applies consecutive changelogs, as one sorted run of tables. After a failure it may be called again.
+  void feed(std::span<const Changelog> changelogs, ThreadPool& threads, const std::stop_token& stop);
   // Calls `use` with a folder that holds a complete, unchanging copy of the database.
   void capture(const std::function<void(const std::filesystem::path&)>& use);
   // Opens the database, if nothing has yet. Reads require it.
@@ -41,11 +42,15 @@ class ColdTier {
   // The stored keys that have had an expiry time in (after, through]. Some may since have changed or gone.
   std::vector<std::string> expiring(TableId table, int64_t after, int64_t through) const;
 
+ // Whether RocksDB has reported corruption.
+  bool has_seen_damage() const { return has_seen_damage_; }
+
  private:
   struct Database;
 
   std::filesystem::path folder_;
   MemoryBudget& memory_;
+  mutable std::atomic<bool> has_seen_damage_ = false;
   std::unique_ptr<Database> database_;
 };
 

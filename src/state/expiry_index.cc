@@ -1,6 +1,7 @@
 #include "state/expiry_index.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "state/record.h"
 
@@ -25,6 +26,7 @@ std::vector<Row> ExpiryIndex::take_through(int64_t cutoff, const ExpiryOf& expir
     auto& [key, bucket] = *entry;
     if (bucket.earliest > cutoff) break;  // only the last bucket in reach can start after the cutoff
     bucket.earliest = kNever;
+    for (Row row : bucket.rows | std::views::take(kBatchRows)) __builtin_prefetch(row - 1);  // its header
     entries_ -= static_cast<int64_t>(std::erase_if(bucket.rows, [&](Row row) {
       const int64_t expiry = expiry_of(row);
       if (expiry == kNever || bucket_of(expiry) != key) return true;

@@ -34,7 +34,7 @@ class ExpiryIndex {
   static int64_t bucket_of(int64_t expiry) { return expiry >> 20; }
 
   std::map<int64_t, Bucket> buckets_;
-  std::array<std::pair<int64_t, Bucket*>, 256> recent_{};  // saves walking the map for most rows
+  std::array<std::pair<int64_t, Bucket*>, 1024> recent_{};  // saves walking the map for most rows
   int64_t entries_ = 0;
 };
 

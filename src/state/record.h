@@ -25,6 +25,8 @@ inline uint32_t stored_key_prefix(Slot slot, TableId table) {
   return std::byteswap(uint32_t{slot} << 16 | table);
 }
 
+inline Slot slot_of(std::string_view stored_key) { return std::byteswap(load<Slot>(stored_key.begin())); }
+
 inline TableId table_of(std::string_view stored_key) {
   return std::byteswap(load<TableId>(&stored_key[sizeof(Slot)]));
 }

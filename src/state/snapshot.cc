@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <fstream>
+#include <functional>
 
 #include <arrow/buffer.h>
 #include <arrow/io/file.h>
@@ -17,26 +18,32 @@
 namespace headrace {
 namespace {
 
-constexpr int64_t kCopyBytes = 4 << 20;
+constexpr int64_t kCopyBytes = 256 << 10;
 
 // RocksDB never changes a table, nor uses its name twice. It does rewrite its other files.
 bool is_table(std::string_view name) { return name.ends_with(".sst"); }
 
-void upload(Storage& storage, const std::filesystem::path& from, const std::string& to, SnapshotFile& file,
-            const std::stop_token& stop) {
-  const auto input = unwrap(arrow::io::ReadableFile::Open(from));
-  const auto output = storage.create(to);
+// Returns the checksum of all that it read, and shows `visit` each part.
+std::string read_through(arrow::io::InputStream& input, const std::function<void(std::string_view)>& visit) {
   XXH3_state_t hash{};
   XXH3_64bits_reset(&hash);
-  for (auto part = unwrap(input->Read(kCopyBytes)); part->size() > 0;
-       part = unwrap(input->Read(kCopyBytes))) {
-    throw_if_cancelled(stop);
-    XXH3_64bits_update(&hash, part->data(), part->size());
-    check(output->Write(part));
-    file.size += part->size();
+  std::string buffer(kCopyBytes, '\0');
+  while (const int64_t size = unwrap(input.Read(kCopyBytes, buffer.data()))) {
+    XXH3_64bits_update(&hash, buffer.data(), size);
+    visit(std::string_view(buffer).substr(0, size));
   }
+  return fmt::format("{:016x}", XXH3_64bits_digest(&hash));
+}
+
+void upload(Storage& storage, const std::filesystem::path& from, const std::string& to, SnapshotFile& file,
+            const std::stop_token& stop) {
+  const auto output = storage.create(to);
+  file.checksum = read_through(*unwrap(arrow::io::ReadableFile::Open(from)), [&](std::string_view part) {
+    throw_if_cancelled(stop);
+    check(output->Write(part));
+    file.size += std::ssize(part);
+  });
   check(output->Close());
-  file.checksum = fmt::format("{:016x}", XXH3_64bits_digest(&hash));
 }
 
 }  // namespace
@@ -62,22 +69,25 @@ std::vector<SnapshotFile> upload_files(Storage& storage, const std::string& file
   return files;
 }
 
+void verify_file(Storage& storage, const std::string& files_folder, const SnapshotFile& file, bool in_full) {
+  const std::string path = join_path(files_folder, file.stored_name);
+  const std::optional<FileInfo> info = storage.stat(path);
+  if (!info) throw damaged_file(path, "it is missing.");
+  if (info->size != file.size) throw damaged_file(path, "its size is not the one that its snapshot gives.");
+  if ((in_full || !is_table(file.local_name)) && read_through(*storage.open(path), [](auto) {}) != file.checksum) {
+    throw damaged_file(path, "its checksum does not match.");
+  }
+}
+
 void download_files(Storage& storage, const std::string& files_folder, const std::vector<SnapshotFile>& files,
                     const std::filesystem::path& database) {
   std::filesystem::create_directories(database);
   for (const SnapshotFile& file : files) {
     const std::string path = join_path(files_folder, file.stored_name);
-    const std::optional<FileInfo> info = storage.stat(path);
-    if (!info) throw damaged_file(path, "it is missing.");
-    if (info->size != file.size) throw damaged_file(path, "its size is not the one that its snapshot gives.");
     const std::filesystem::path local = database / file_name(file.local_name);
     if (is_table(file.local_name)) {
       storage.download(path, local);
-      continue;
-    }
-    const std::string content = storage.read(path).value_or("");
-    if (checksum(content) != file.checksum) throw damaged_file(path, "its checksum does not match.");
-    if (!(std::ofstream(local, std::ios::binary) << content << std::flush)) {
+    } else if (!(std::ofstream(local, std::ios::binary) << storage.read(path).value() << std::flush)) {
       throw io_error(fmt::format("Cannot write {}.", local.string()));
     }
   }

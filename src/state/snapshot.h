@@ -31,7 +31,9 @@ std::vector<SnapshotFile> upload_files(Storage& storage, const std::string& file
                                        const std::vector<SnapshotFile>& previous,
                                        const std::stop_token& stop);
 
-// Checks the small files now. RocksDB checks a table's blocks as it reads them.
+// Throws if the file is missing or has another size, or, if it is not a table or `in_full`, another checksum.
+void verify_file(Storage& storage, const std::string& files_folder, const SnapshotFile& file, bool in_full);
+
 void download_files(Storage& storage, const std::string& files_folder, const std::vector<SnapshotFile>& files,
                     const std::filesystem::path& database);
 

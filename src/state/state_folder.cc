@@ -7,7 +7,7 @@
 #include <fmt/format.h>
 
 #include "common/error.h"
-#include "state/changelog.h"
+
 #include "state/snapshot.h"
 #include "storage/path.h"
 
@@ -32,17 +32,26 @@ std::vector<StateVersion> StateFolder::versions_in(std::string_view folder) cons
   return versions;
 }
 
-StateFolder::Lineage StateFolder::lineage(StateVersion head) const {
-  const std::vector<StateVersion> snapshots = versions_in("snapshots");
+StateFolder::Lineage StateFolder::lineage(StateVersion head, std::span<const StateVersion> avoided) const {
+  std::vector<StateVersion> snapshots = versions_in("snapshots");
+  std::erase_if(snapshots, [&](StateVersion snapshot) { return std::ranges::contains(avoided, snapshot); });
   Lineage lineage{head};
   while (lineage.snapshot && !std::ranges::binary_search(snapshots, *lineage.snapshot)) {
-    const StateVersion version = lineage.changelogs.emplace_back(*lineage.snapshot);
-    lineage.snapshot = read_changelog_header(storage_, changelog_path(version)).previous;
-    if (lineage.snapshot >= version)
-      throw damaged_file(changelog_path(version), "it belongs to a later batch.");
+    const StateVersion version = *lineage.snapshot;
+    lineage.snapshot = lineage.changelogs.emplace_back(storage_, changelog_path(version)).header().previous;
+    if (lineage.snapshot >= version) throw damaged_file(changelog_path(version), "it belongs to a later batch.");
   }
   std::ranges::reverse(lineage.changelogs);
   return lineage;
+}
+
+void StateFolder::mark_suspect() const { storage_.put(join_path(path_, "suspect"), ""); }
+
+bool StateFolder::is_suspect() const { return storage_.stat(join_path(path_, "suspect")).has_value(); }
+
+void StateFolder::forget_damaged(std::span<const StateVersion> snapshots) const {
+  for (const StateVersion snapshot : snapshots) storage_.remove(snapshot_path(snapshot));
+  storage_.remove(join_path(path_, "suspect"));
 }
 
 void StateFolder::discard_before(StateVersion oldest, Epoch own) const {

@@ -10,7 +10,6 @@ namespace {
 constexpr uint8_t kLive = 1;
 constexpr uint8_t kChanged = 2;
 constexpr uint8_t kStored = 4;  // some changelog has held its key
-constexpr uint8_t kTaken = 8;
 
 constexpr size_t kPrefetchLead = 8;
 
@@ -29,6 +28,7 @@ void StateShard::upsert(const KeyBatch& keys, RowIndices which, std::vector<Row>
   for (Row row : rows) {
     if (!has(row, kLive)) create(row);
     change(row);
+    prefetch_blobs(row);
   }
 }
 
@@ -50,6 +50,7 @@ void StateShard::find(const KeyBatch& keys, RowIndices which, std::vector<Row>& 
   rows_.find(keys, which, rows);
   for (Row& row : rows) {
     if (row != nullptr && !has(row, kLive)) row = nullptr;
+    if (row != nullptr) prefetch_blobs(row);
   }
 }
 
@@ -87,12 +88,8 @@ std::vector<Row> StateShard::take_expired(int64_t cutoff) {
     return !RowTable::is_vacant(row) && has(row, kLive) ? expiry(row) : kNever;
   };
   for (Row row : expiring_.take_through(cutoff, expiry_of)) {
-    if (!has(row, kTaken)) expired.push_back(row);
-    add(row, kTaken);
-  }
-  for (Row row : expired) {
-    remove(row, kTaken);
-    store(rows_.annex(row), kNever);  // as it is no longer in the index
+    if (expiry(row) != kNever) expired.push_back(row);
+    store(rows_.annex(row), kNever);  // it is no longer in the index, and must not be taken twice
   }
   return expired;
 }
@@ -110,6 +107,15 @@ std::vector<Row> StateShard::all_rows() const {
 int64_t StateShard::bytes() const {
   return rows_.bytes() + blob_bytes_ + expiring_.bytes() +
          static_cast<int64_t>(changed_.capacity() * sizeof(Row));
+}
+
+void StateShard::prefetch_blobs(Row row) const {
+  for (const std::string& blob : rows_.blobs(row)) __builtin_prefetch(blob.data());
+}
+
+void StateShard::prefetch(std::span<const Row> rows) const {
+  for (Row row : rows) rows_.prefetch(row);
+  for (Row row : rows) prefetch_blobs(row);
 }
 
 int64_t StateShard::blob_bytes(Row row) const {
@@ -134,8 +140,9 @@ void StateShard::adopt(const Record& record) {
   const std::string_view key = encoded_key_of(record.key);
   Row row = rows_.upsert(key, context_.keys.hash(key));
   if (RowTable::flags(row) != 0) return;
-  create(row);
   add(row, kStored);
+  if (record.value.empty()) return;
+  create(row);
   --context_.cold_rows;
 
   std::string_view value = record.value;
@@ -150,7 +157,11 @@ void StateShard::write_changes(std::string& records) {
   const bool keeps_tombstones = context_.cold_rows > 0;
   size_t used = records.size();
   for (size_t i = 0; i < changed_.size(); ++i) {
-    if (i + kPrefetchLead < changed_.size()) rows_.prefetch(changed_[i + kPrefetchLead]);
+    if (i + 2 * kPrefetchLead < changed_.size()) rows_.prefetch(changed_[i + 2 * kPrefetchLead]);
+    if (i + kPrefetchLead < changed_.size()) {
+      Row ahead = changed_[i + kPrefetchLead];
+      has(ahead, kLive) ? prefetch_blobs(ahead) : rows_.prefetch_bucket(ahead);
+    }
     Row row = changed_[i];
     const bool live = has(row, kLive);
     if (!live && !has(row, kStored)) {

@@ -17,7 +17,7 @@ struct TableContext {
   KeyLayout keys;
   StateShape value;
   const ColdTier& cold;
-  // Rows that only the cold tier holds. While there are none, RocksDB is not consulted.
+  // Rows that are not in memory. While there are none, RocksDB is not consulted.
   std::atomic<int64_t> cold_rows = 0;
 };
 
@@ -48,6 +48,8 @@ class StateShard final : public RowStore {
   std::vector<Row> changed_rows() const;
   // Every row, after StateTable::load_all().
   std::vector<Row> all_rows() const;
+  // Asks the processor for rows that are about to be used.
+  void prefetch(std::span<const Row> rows) const;
   const RowTable& table() const { return rows_; }
   int64_t resident_rows() const { return resident_rows_; }
   size_t change_count() const { return changed_.size(); }
@@ -55,7 +57,7 @@ class StateShard final : public RowStore {
 
   // For StateTable.
 
-  // Brings a row in from the cold tier, unless memory knows its key.
+  // Brings in a stored row or deletion, unless memory knows its key.
   void adopt(const Record& record);
   // Ends the batch: appends its changes as records.
   void write_changes(std::string& records);
@@ -65,6 +67,7 @@ class StateShard final : public RowStore {
  private:
   void fetch_missing(const KeyBatch& keys, RowIndices which, std::vector<Row>& scratch);
   void create(Row row);
+  void prefetch_blobs(Row row) const;
   int64_t blob_bytes(Row row) const;
 
   TableContext& context_;

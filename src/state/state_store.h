@@ -13,8 +13,8 @@
 
 namespace headrace {
 
-// A snapshot is due after `changelogs` of them, the first at least `interval` old; or after `bytes` of them,
-// which bounds what a recovery replays.
+// A snapshot is due after `changelogs` of them, the first at least `interval` old; or after `bytes` of them.
+// Batches wait rather than get twice that far ahead, which bounds what a recovery replays.
 struct SnapshotPolicy {
   int64_t changelogs = 10;
   Millis interval{0};
@@ -28,12 +28,15 @@ struct SnapshotPolicy {
 // After any exception the store is unusable, and the next run recovers from the last commit.
 class StateStore {
  public:
-  // `background` runs its snapshots, and must be idle when the store is destroyed.
+  // `background` runs its snapshots.
   StateStore(StateFolder folder, Epoch epoch, SnapshotPolicy policy, const Runtime& runtime,
              BackgroundWorker& background);
+  // Leaves `background` idle.
+  ~StateStore();
 
   // Tables are all added before recover(). The reference holds as long as the store.
   StateTable& add_table(TableId id, KeyLayout keys, StateShape value);
+  // Falls back on older snapshots if the newest is damaged.
   void recover(StateVersion head, const std::stop_token& stop);
 
   // The version that the last changelog made, if there has been one.
@@ -44,23 +47,23 @@ class StateStore {
   void write_changelog(BatchId batch, Instant time, Instant next_watermark);
   // After the batch's commit: spills if memory is short, and starts a snapshot if one is due.
   void committed(const std::stop_token& stop);
-  // Whether the latest snapshot covers changelogs of earlier runs. The run should then wait for it before it
-  // ends, or a job made of short runs might never finish one.
-  bool is_snapshot_overdue() const { return is_snapshot_overdue_; }
 
  private:
   struct Unsaved {  // what the newest snapshot lacks
     int64_t changelogs = 0;
     int64_t bytes = 0;
     Instant since;
-    Epoch first_epoch;
+    bool is_inherited = false;  // from an earlier run
   };
 
   std::vector<TableSummary> summaries() const;
-  void note_changelog(StateVersion version, int64_t size, Instant time);
+  void note(Changelog changelog);
+  void replay_in_memory();
+  int64_t measure();
+  void spill(const std::stop_token& stop);
   bool is_snapshot_due() const;
   void start_snapshot();
-  void feed_cold_tier(const std::stop_token& stop);
+  void feed_cold_tier(ThreadPool& threads, const std::stop_token& stop);
 
   StateFolder folder_;
   Epoch epoch_;
@@ -70,14 +73,15 @@ class StateStore {
   Sharding sharding_;
   ColdTier cold_;
   std::deque<StateTable> tables_;
+  std::vector<ChangelogSection> sections_;  // by shard; kept for their buffers
   MemoryReservation memory_;
   std::optional<StateVersion> head_;
   Unsaved unsaved_;
   bool is_snapshot_overdue_ = false;
-  std::vector<StateVersion> recent_;  // changelogs not yet in `unfed_`
+  std::vector<Changelog> recent_;  // not yet in `unfed_`
 
   // These belong to the background task while there is one.
-  std::deque<StateVersion> unfed_;
+  std::vector<Changelog> unfed_;
   std::vector<SnapshotFile> uploaded_;
 };
 

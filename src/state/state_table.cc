@@ -13,7 +13,7 @@ StateTable::StateTable(TableId id, KeyLayout keys, StateShape value, const Shard
 }
 
 void StateTable::adopt(const Record& record) {
-  shard_of(std::byteswap(load<Slot>(record.key.begin()))).adopt(record);
+  shard_of(slot_of(record.key)).adopt(record);
 }
 
 void StateTable::begin_eviction(int64_t cutoff) {

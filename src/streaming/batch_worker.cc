@@ -28,6 +28,10 @@ std::vector<Millis> BatchWorker::watermark_delays() const {
   return {std::from_range, stream_.observers | std::views::transform(&EventTimeObserver::delay)};
 }
 
+std::vector<OperatorReport> BatchWorker::operator_reports() const {
+  return {std::from_range, stream_.stateful | std::views::transform([](const auto& entry) { return entry.op->report(); })};
+}
+
 std::vector<std::string> BatchWorker::growth_warnings() const {
   std::vector<std::string> warnings;
   for (const auto& [id, entry] : std::views::enumerate(stream_.stateful)) {
@@ -78,8 +82,7 @@ BatchReport BatchWorker::run(const BatchRequest& request, std::span<const std::u
     for (const StreamScan* scan : input.scans) rows += scan->rows_read();
   }
   for (const EventTimeObserver* observer : stream_.observers) report.event_times.push_back(observer->seen());
-  for (const CompiledStream::Stateful& entry : stream_.stateful)
-    report.operators.push_back(entry.op->report());
+  report.operators = operator_reports();
   return report;
 }
 

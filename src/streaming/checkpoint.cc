@@ -45,6 +45,11 @@ auto parse_entry(std::string_view text, std::string_view path, const Read& read)
 
 }  // namespace
 
+int64_t OffsetEntry::partitions() const {
+  const auto entry = settings.find(kLoggedPartitions);
+  return std::clamp<int64_t>(entry == settings.end() ? 1 : parse_integer(entry->second).value_or(1), 1, kSlots);
+}
+
 Checkpoint::Checkpoint(Storage& storage, std::string path) : storage_(storage), path_(std::move(path)) {
   refuse_foreign();
   lock_ = storage_.try_lock(join_path(path_, "lock"));

@@ -11,12 +11,18 @@
 
 namespace headrace {
 
+// Where an offset entry's settings have the number of state partitions, as in Spark.
+inline constexpr const char* kLoggedPartitions = "spark.sql.shuffle.partitions";
+
 // offsets/N: all that decides the result of batch N.
 struct OffsetEntry {
   Instant watermark;
   Instant time;
-  std::map<std::string, std::string> settings;  // those that a restart cannot change
+  std::map<std::string, std::string> settings;  // those that a replay must keep
   std::vector<std::optional<Offset>> ends;      // by source id
+
+  int64_t partitions() const;
+
 };
 
 // commits/N: batch N is final.
@@ -49,6 +55,7 @@ class Checkpoint {
   CommitEntry read_commit(BatchId batch) const;
 
   // Each of these throws if the entry exists.
+    void write_entry(const std::string& path, std::string_view text) const;
   void write_offsets(BatchId batch, const OffsetEntry& entry) const;
   void write_commit(BatchId batch, const CommitEntry& entry) const;
 
@@ -61,7 +68,7 @@ class Checkpoint {
   void load_query_id();
   std::string entry_path(std::string_view log, int64_t number) const;
   std::vector<int64_t> numbers_in(std::string_view log) const;
-  void write_entry(const std::string& path, std::string_view text) const;
+  
 
   Storage& storage_;
   std::string path_;

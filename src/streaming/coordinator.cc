@@ -13,11 +13,9 @@
 namespace headrace {
 namespace {
 
-constexpr const char* kPartitions = "spark.sql.shuffle.partitions";
 constexpr const char* kWatermarkPolicy = "spark.sql.streaming.multipleWatermarkPolicy";
 // The first run's values hold for the checkpoint's whole life.
-constexpr std::array kFrozenSettings = {kPartitions, kWatermarkPolicy,
-                                        "spark.sql.streaming.stateStore.providerClass"};
+constexpr std::array kFrozenSettings = {kWatermarkPolicy, "spark.sql.streaming.stateStore.providerClass"};
 
 // Spark's defaults count batches and assume that one takes about a second, so a floor in time comes with
 // them. A count that the user has set is taken at its word, unless they have set the floor too.
@@ -25,10 +23,11 @@ Millis time_floor(const Settings& settings, std::string_view count, std::string_
   return settings.is_set(count) && !settings.is_set(floor) ? Millis(0) : settings.duration(floor);
 }
 
-SnapshotPolicy snapshot_policy(const Settings& settings) {
+// Changelogs are replayed fastest in memory, so a small budget allows fewer.
+SnapshotPolicy snapshot_policy(const Settings& settings, const MemoryBudget& memory) {
   constexpr std::string_view kCount = "spark.sql.streaming.stateStore.minDeltasForSnapshot";
   return {settings.integer(kCount), time_floor(settings, kCount, "spark.headrace.state.minSnapshotInterval"),
-          settings.bytes("spark.headrace.state.maxChangelogBytes")};
+          std::min(settings.bytes("spark.headrace.state.maxChangelogBytes"), memory.limit() / 4)};
 }
 
 Retention retention_of(const Settings& settings) {
@@ -43,16 +42,18 @@ uint64_t batch_seed(std::string_view query_id, BatchId batch) {
 
 }  // namespace
 
-Coordinator::Coordinator(const Checkpoint& checkpoint, BatchWorker& worker, Sink& sink, Settings settings,
-                         const Runtime& runtime, std::stop_token stop)
+Coordinator::Coordinator(const Checkpoint& checkpoint, Partitioning& partitioning, BatchWorker& worker,
+                         Sink& sink, Settings settings, const Runtime& runtime, std::stop_token stop)
     : checkpoint_(checkpoint),
+      partitioning_(partitioning),
       worker_(worker),
       sink_(sink),
       settings_(std::move(settings)),
       runtime_(runtime),
       stop_(std::move(stop)),
       background_(runtime.threads.concurrency() > 1),
-      state_(checkpoint.state_folder(), checkpoint.epoch(), snapshot_policy(settings_), runtime, background_),
+      state_(checkpoint.state_folder(), checkpoint.epoch(), snapshot_policy(settings_, runtime.memory),
+             runtime, background_),
       retention_(retention_of(settings_)) {
   const auto inputs = worker_.inputs();
   const StoredIds ids = bind_layout(
@@ -65,11 +66,6 @@ Coordinator::Coordinator(const Checkpoint& checkpoint, BatchWorker& worker, Sink
   committed_ends_.resize(sources_.size());
   worker_.attach(state_, ids.first_tables);
   recover();
-}
-
-Coordinator::~Coordinator() {
-  if (state_.is_snapshot_overdue()) background_.wait();
-  background_.cancel();
 }
 
 void Coordinator::recover() {
@@ -114,7 +110,7 @@ std::optional<CommitEntry> Coordinator::adopt_published(BatchId batch) {
   const StateVersion attempt{batch, *epoch};
   const std::string changelog = checkpoint_.state_folder().changelog_path(attempt);
   if (!runtime_.storage.stat(changelog)) return std::nullopt;
-  const CommitEntry commit{read_changelog_header(runtime_.storage, changelog).next_watermark, attempt};
+  const CommitEntry commit{Changelog(runtime_.storage, changelog).header().next_watermark, attempt};
   checkpoint_.write_commit(batch, commit);
   return commit;
 }
@@ -146,6 +142,9 @@ bool Coordinator::plan_batch(ReadLimit limit) {
   previous_start_ = std::exchange(started_, runtime_.clock.now());
   if (planned_) return true;
 
+  // Keys are laid out by slot, so another partition count moves nothing.
+  if (const std::optional<Micros> pause = partitioning_.advance()) repartition_time_ = pause;
+
   OffsetEntry entry{watermark_.current(), *started_};
   for (const auto& [source, start] : std::views::zip(sources_, committed_ends_)) {
     entry.ends.push_back(source->next_offset(start, limit));
@@ -153,6 +152,7 @@ bool Coordinator::plan_batch(ReadLimit limit) {
   planning_time_ = trigger_time_.elapsed();
   if (entry.ends == committed_ends_ && !wants_no_data_batch_) return false;
   for (const char* key : kFrozenSettings) entry.settings[key] = settings_.text(key);
+  entry.settings[kLoggedPartitions] = std::to_string(partitioning_.count());
   planned_ = std::move(entry);
   is_plan_logged_ = false;
   return true;
@@ -178,7 +178,7 @@ Progress Coordinator::run_batch() {
   timed("commitOffsets",
         [&] { checkpoint_.write_commit(next_batch_, {watermark_.current(), state_.head()}); });
 
-  last_operators_ = progress.report.operators;
+  has_run_batch_ = true;
   describe_trigger(progress);
   after_commit();
   progress.durations["triggerExecution"] = trigger_time_.elapsed();
@@ -235,16 +235,18 @@ void Coordinator::note_watermark_move(Instant next) {
 Progress Coordinator::idle() {
   Progress progress;
   progress.report.input_rows.resize(sources_.size());
-  for (const OperatorReport& last : last_operators_) {
-    progress.report.operators.push_back(
-        {.name = last.name, .rows_total = last.rows_total, .memory_bytes = last.memory_bytes});
+  if (has_run_batch_ || repartition_time_) {
+    for (const OperatorReport& last : worker_.operator_reports()) {
+      progress.report.operators.push_back(
+          {.name = last.name, .rows_total = last.rows_total, .memory_bytes = last.memory_bytes});
+    }
   }
   describe_trigger(progress);
   progress.durations["triggerExecution"] = trigger_time_.elapsed();
   return progress;
 }
 
-void Coordinator::describe_trigger(Progress& progress) const {
+void Coordinator::describe_trigger(Progress& progress) {
   progress.batch = next_batch_;
   progress.started = *started_;
   if (previous_start_) progress.since_previous_trigger = *started_ - *previous_start_;
@@ -257,7 +259,9 @@ void Coordinator::describe_trigger(Progress& progress) const {
   }
   progress.sink = sink_.description();
   if (!sink_.reports_rows()) progress.report.output_rows = -1;
-  progress.partitions = settings_.integer(kPartitions);
+  progress.partitions = planned_ ? planned_->partitions() : partitioning_.count();
+  if (repartition_time_)
+    progress.durations["controlBatch.REPARTITION"] = *std::exchange(repartition_time_, std::nullopt);
 }
 
 }  // namespace headrace

@@ -8,6 +8,7 @@
 #include "common/background_worker.h"
 #include "streaming/batch_worker.h"
 #include "streaming/checkpoint.h"
+#include "streaming/partitioning.h"
 #include "streaming/progress.h"
 #include "streaming/retention.h"
 #include "streaming/sink.h"
@@ -27,9 +28,9 @@ namespace headrace {
 class Coordinator {
  public:
   // Recovers from the checkpoint.
-  Coordinator(const Checkpoint& checkpoint, BatchWorker& worker, Sink& sink, Settings settings,
+  Coordinator(const Checkpoint& checkpoint, Partitioning& partitioning, BatchWorker& worker, Sink& sink, Settings settings,
               const Runtime& runtime, std::stop_token stop);
-  ~Coordinator();
+  
 
   // For availableNow.
   void freeze_available();
@@ -51,9 +52,10 @@ class Coordinator {
   void compute_and_publish(Progress& progress);
   void after_commit();
   void note_watermark_move(Instant next);
-  void describe_trigger(Progress& progress) const;
+  void describe_trigger(Progress& progress);
 
   const Checkpoint& checkpoint_;
+  Partitioning& partitioning_;
   BatchWorker& worker_;
   Sink& sink_;
   Settings settings_;
@@ -72,7 +74,8 @@ class Coordinator {
   Instant previous_watermark_;
   bool wants_no_data_batch_ = false;
   std::optional<BatchId> discard_before_;
-  std::vector<OperatorReport> last_operators_;
+  bool has_run_batch_ = false;
+  std::optional<Micros> repartition_time_;  // until it has been reported
 
   // The trigger under way.
   std::optional<OffsetEntry> planned_;

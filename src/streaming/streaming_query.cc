@@ -34,6 +34,7 @@ class StreamingQuery::Run {
     check_streaming_plan(*spec_.plan, spec_.mode, spec_.settings);
     optimized_ = optimize(spec_.plan, spec_.settings);
     checkpoint_.emplace(runtime_.storage, spec_.checkpoint);
+    partitioning_.emplace(*checkpoint_, spec_.settings);
     identity_ = {checkpoint_->query_id(), random_uuid(), spec_.name};
     sink_ = spec_.sink({identity_.id, checkpoint_->epoch(), stop_.get_token()});
     thread_ = std::jthread([this] { run_to_end(); });
@@ -72,6 +73,7 @@ class StreamingQuery::Run {
 
   void release_checkpoint(bool succeeded) {
     sink_.reset();
+    publish([&] { partitioning_.reset(); });
     checkpoint_.reset();
     try {
       if (succeeded && spec_.checkpoint_is_temporary) runtime_.storage.remove(spec_.checkpoint);
@@ -86,7 +88,7 @@ class StreamingQuery::Run {
     for (const std::string& warning : worker.growth_warnings()) {
       log(LogLevel::kWarning, fmt::format("In query {}, {}", identity_.name.value_or(identity_.id), warning));
     }
-    Coordinator coordinator(*checkpoint_, worker, *sink_, spec_.settings, runtime_, stop_.get_token());
+    Coordinator coordinator(*checkpoint_, *partitioning_, worker, *sink_, spec_.settings, runtime_, stop_.get_token());
 
     const Trigger::Kind kind = spec_.trigger.kind;
     if (kind == Trigger::Kind::kAvailableNow) coordinator.freeze_available();
@@ -176,6 +178,7 @@ class StreamingQuery::Run {
 
   mutable std::mutex mutex_;  // guards what follows
   std::condition_variable_any changed_;
+  std::optional<Partitioning> partitioning_;  // the query's thread, which alone resets it, needs no lock
   bool is_active_ = true;
   bool has_ended_ = false;
   std::optional<Error> error_;
@@ -231,6 +234,14 @@ std::string StreamingQuery::explain(bool extended) const {
   if (!extended) return physical;
   return fmt::format("== Analyzed Logical Plan ==\n{}\n== Optimized Logical Plan ==\n{}\n{}",
                      to_string(*run_->spec_.plan), to_string(*run_->optimized_), physical);
+}
+
+void StreamingQuery::set_partitions(int64_t count) {
+  const std::scoped_lock lock(run_->mutex_);
+  if (!run_->partitioning_) {
+    throw analysis_error("HEADRACE_STREAM_NOT_FOUND", fmt::format("The query {} is no longer running.", id()));
+  }
+  run_->partitioning_->request(count);
 }
 
 void StreamingQuery::stop() { run_->stop(); }

@@ -62,6 +62,9 @@ class StreamingQuery {
   std::optional<Error> error() const;
   std::string explain(bool extended) const;
 
+  // The new count is durable on return, and holds from the next batch that is planned.
+  void set_partitions(int64_t count);
+
   // Returns once the query has ended. It abandons a running batch, which a restart repeats.
   void stop();
   // These throw the query's error if it has failed, and OPERATION_CANCELED if `cancel` is requested.

@@ -14,6 +14,13 @@ namespace headrace {
 using Slot = uint16_t;
 inline constexpr size_t kSlots = 1 << 16;
 
+struct SlotRange {
+  Slot first = 0;
+  Slot last = kSlots - 1;
+
+  bool contains(Slot slot) const { return slot >= first && slot <= last; }
+};
+
 struct KeyHash {
   uint32_t probe = 0;  // of the whole key, for hash tables; it is never stored
   Slot slot = 0;       // of what must meet: the top 16 bits of its XXH3-64, which is stable

@@ -33,7 +33,10 @@ void StatefulOperator::for_rows(StateTable& table, Execution& execution, const S
                                 const Visit& visit) {
   const auto visit_shard = [&](size_t shard, Lane& lane) {
     const std::vector<Row> rows = select(table.shard(shard));
-    for_each_chunk(std::span(rows), [&](std::span<const Row> part) { visit(shard, part, lane); });
+    for_each_chunk(std::span(rows), [&](std::span<const Row> part) {
+      table.shard(shard).prefetch(part);
+      visit(shard, part, lane);
+    });
   };
   // A small table makes one split, and so wakes no other thread.
   if (table.rows() > kBatchRows) {

@@ -150,34 +150,62 @@ TEST(StateStore, SpillsToRocksDbOnlyWhenMemoryIsShort) {
   }
 }
 
-TEST(StateStore, NamesAFileThatIsMissingCutShortOrAltered) {
-  const auto disk = std::make_shared<CrashingFileSystem>();
-  StateVersion head;
-  {
-    StoreRun run(disk, {0}, std::nullopt, {.changelogs = 2});
-    for (int64_t batch = 0; batch < 3; ++batch) {
+// Five batches that add a key each, with snapshots after the second and the fourth.
+class DamagedState : public testing::Test {
+ protected:
+  DamagedState() {
+    StoreRun run(disk_, {0}, std::nullopt, {.changelogs = 2});
+    for (int64_t batch = 0; batch < 5; ++batch) {
       run.append(std::to_string(batch), "value", kNever);
-      head = run.commit(batch);
+      head_ = run.commit(batch);
+    }
+    for (const FileInfo& file : storage_.list("/state/files")) {
+      if (file.path.contains("/3-0.")) newest_snapshot_.push_back(file.path);
     }
   }
-  LocalStorage storage(disk);
-  std::vector<std::string> needed = {"/state/changelogs/2-0.changelog", "/state/snapshots/1-0.snapshot"};
-  for (const FileInfo& file : storage.list("/state/files")) needed.push_back(file.path);
-  const auto recover = [&] { return StoreRun(disk, {1}, head, {}).content(); };
-  for (const std::string& path : needed) {
-    const std::string good = storage.read(path).value();
+
+  // Calls `check` with the file altered, cut short and missing, and puts everything back each time.
+  void damage(const std::string& path, const std::function<void()>& check) {
+    const std::string good = storage_.read(path).value(), manifest = storage_.read(kManifest).value();
     std::string altered = good;
-    altered[path.ends_with(".sst") ? 3 : good.size() - 3] ^= 1;
-    for (const std::string& bad : {altered, good.substr(0, good.size() / 2)}) {
-      storage.put(path, bad);
-      // RocksDB knows a table by the last part of its stored name.
-      EXPECT_THAT(recover, ThrowsMessage<Error>(HasSubstr(path.substr(path.rfind("-0.") + 3)))) << path;
+    altered[good.size() - 3] ^= 1;
+    for (const std::string& bad : {altered, good.substr(0, good.size() / 2), std::string()}) {
+      bad.empty() ? storage_.remove(path) : storage_.put(path, bad);
+      check();
+      storage_.put(kManifest, manifest);
+      storage_.put(path, good);
     }
-    storage.put(path, good);
   }
-  EXPECT_EQ(recover().size(), 3);
-  storage.remove(needed.front());
-  EXPECT_THAT(recover, ThrowsMessage<Error>(HasSubstr("2-0.changelog is damaged: it is missing")));
+
+  size_t recovered_rows() { return StoreRun(disk_, {1}, head_, {}).content().size(); }
+
+  static constexpr const char* kManifest = "/state/snapshots/3-0.snapshot";
+  std::shared_ptr<CrashingFileSystem> disk_ = std::make_shared<CrashingFileSystem>();
+  LocalStorage storage_{disk_};
+  StateVersion head_;
+  std::vector<std::string> newest_snapshot_;
+};
+
+TEST_F(DamagedState, AnOlderSnapshotMakesUpForTheNewest) {
+  ASSERT_GE(newest_snapshot_.size(), 3);
+  newest_snapshot_.emplace_back(kManifest);
+  for (const std::string& path : newest_snapshot_) {
+    damage(path, [&] {
+      EXPECT_EQ(recovered_rows(), 5) << path;
+      EXPECT_FALSE(storage_.stat(kManifest)) << path;
+    });
+  }
+}
+
+TEST_F(DamagedState, AFileThatNothingMakesUpForIsNamed) {
+  StateFolder(storage_, "/state").discard_before(head_, {0});
+  newest_snapshot_.emplace_back("/state/changelogs/4-0.changelog");
+  for (const std::string& path : newest_snapshot_) {
+    damage(path, [&] {
+      EXPECT_THAT([&] { recovered_rows(); }, ThrowsMessage<Error>(HasSubstr(path + " is damaged")));
+    });
+  }
+  EXPECT_EQ(recovered_rows(), 5);
 }
 
 }  // namespace
