@@ -112,13 +112,15 @@ def repartition(totals: Totals, server: Server, running: tuple[SparkSession, Str
     if not live:
         spark, query = totals.start(server.url, {PARTITIONS: str(count)})
     query.processAllAvailable()
-    written = sum(size for path, size in totals.files().items() if path not in before and not is_snapshot(path))
+        new = {path: size for path, size in totals.files().items() if path not in before}
+    background = sum(size for path, size in new.items() if is_snapshot(path))
+    written = sum(new.values()) - background
     changed = [progress for progress in query.recentProgress if PAUSE in progress.durationMs][-1]
     pause, share = changed.durationMs[PAUSE], written / sum(before.values())
     rate = 2 * FILE_ROWS / totals.update_seconds(query, 2)
     passed = report(
         f"{totals.keys:>10,} keys, to {count:3} partitions {'live' if live else 'by restart':10}: pause {pause} ms, "
-        f"{written:,} bytes written, then {rate:,.0f} updates/s",
+        f"{written:,} bytes written (snapshots: {background:,}), then {rate:,.0f} updates/s",
         pause < PAUSE_TARGET_MS and share < WRITTEN_TARGET and changed.stateOperators[0].numShufflePartitions == count,
     )
     return passed, (spark, query)

@@ -75,7 +75,9 @@ def check_with_clang_tidy() -> bool:
         return True
     VERDICTS.mkdir(parents=True, exist_ok=True)
     base = clang_flags(commands[BUILD / "base.cc"])
-    if not run("clang++", *base, "-fpch-instantiate-templates", "-xc++-header", PRECOMPILED, "-o", CLANG_PRECOMPILED):
+    if not run(
+        "clang++", *base, "-c", "-fpch-instantiate-templates", "-xc++-header", PRECOMPILED, "-o", CLANG_PRECOMPILED
+    ):
         return False
 
     def check(source: Path) -> bool:

@@ -24,4 +24,8 @@ int serve(const ServerFlags& flags, bool until_input_ends);
 // Runs a Python script, the first of `script_and_arguments`, against a server in this process.
 int run_script(const ServerFlags& flags, const std::vector<std::string>& script_and_arguments);
 
+int checkpoint_show(const std::string& location);
+// Fails if any file is damaged or missing.
+int checkpoint_verify(const std::string& location);
+
 }  // namespace headrace

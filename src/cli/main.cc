@@ -44,11 +44,22 @@ int dispatch(int argc, char** argv) {
   run.add_option("script", script, "The script, then its arguments")->required();
   run.positionals_at_end();  // whatever follows the script is its own
 
+  std::string location;
+  CLI::App& checkpoint =
+      *app.add_subcommand("checkpoint", "Inspect a checkpoint, which may be in use")->require_subcommand(1);
+  CLI::App& show =
+      *checkpoint.add_subcommand("show", "Print its batches, offsets, watermark and state by partition");
+  CLI::App& verify = *checkpoint.add_subcommand("verify", "Check every file in it");
+  for (CLI::App* command : {&show, &verify})
+    command->add_option("checkpoint", location, "Its folder")->required();
+
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? EXIT_SUCCESS : kUsageStatus;
   }
+  if (show.parsed()) return headrace::checkpoint_show(location);
+  if (verify.parsed()) return headrace::checkpoint_verify(location);
   return serve.parsed() ? headrace::serve(serve_flags, until_input_ends)
                         : headrace::run_script(run_flags, script);
 }

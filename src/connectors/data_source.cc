@@ -16,6 +16,7 @@
 #include "formats/parquet.h"
 #include "formats/text.h"
 #include "storage/path.h"
+#include "streaming/inspection/state_tables.h"
 
 namespace headrace {
 namespace {
@@ -141,6 +142,10 @@ std::unique_ptr<Writer> open_delta_writer(const DataSource& target, SaveMode mod
 
 std::shared_ptr<const Table> open_table(const DataSource& source, const Settings& settings,
                                         const Runtime& runtime) {
+  if (is_format(source, "statestore"))
+    return with_own_schema(open_state_table(only_path(source), source.options, runtime), source);
+  if (is_format(source, "state-metadata"))
+    return with_own_schema(open_state_metadata(only_path(source), runtime), source);
   if (is_format(source, "delta")) {
     return with_own_schema(delta::open_table(delta_path(source, runtime), source.options, settings, runtime),
                            source);

@@ -28,6 +28,7 @@ class AggregateSet {
   void update(std::span<const Row> rows, std::span<const ArrayPtr> inputs, RowIndices which,
               SeenValues* seen = nullptr) const;
   void merge(std::span<const Row> into, std::span<const Row> from) const;
+  States states(size_t call, std::span<const Row> rows) const { return members_[call].states(rows); }
   // Appends one column for each call.
   void finish(std::span<const Row> rows, std::vector<ArrayPtr>& columns) const;
 

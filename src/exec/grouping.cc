@@ -48,11 +48,10 @@ Grouping::Grouping(const Plan& aggregate, size_t threads)
     window_.emplace(window);
     window_position_ = *position;
     window_type_ = outputs[*position].field.type;
-    has_event_time_ = outputs[*position].watermark_delay.has_value();
+
     inputs.erase(inputs.begin() + static_cast<ptrdiff_t>(*position));
     suffix = window.time;
   } else if (event_time != outputs.end()) {
-    has_event_time_ = true;
     suffix = inputs[event_time - outputs.begin()];
   }
   for (const ExprPtr& key : inputs) layout_.types.push_back(key->type);

@@ -32,8 +32,7 @@ class Grouping {
   const AggregateSet& aggregates() const { return aggregates_; }
   const Sharding& sharding() const { return router_.sharding(); }
   const std::optional<WindowGrid>& window() const { return window_; }
-  // Whether a key is an event time, or a window over one.
-  bool has_event_time() const { return has_event_time_; }
+  size_t window_position() const { return window_position_; }
   // The time at which a watermark closes this key's group, if one can.
   std::optional<int64_t> closing_time(std::string_view key) const;
 
@@ -59,7 +58,7 @@ class Grouping {
   std::optional<WindowGrid> window_;
   size_t window_position_ = 0;  // among the output's keys
   DataType window_type_;
-  bool has_event_time_ = false;
+
   KeyLayout layout_;  // the plain keys, then a window's start or an event time as the suffix
   AggregateSet aggregates_;
   std::optional<Evaluator> evaluator_;  // of the layout's columns, then the aggregates' inputs

@@ -218,6 +218,11 @@ void RowTable::release() {
   free_.shrink_to_fit();
 }
 
+void RowTable::read_value(Row row, std::string_view bytes) const {
+  std::ranges::copy(take_bytes(bytes, value_.fixed_bytes), reinterpret_cast<char*>(row));
+  for (std::string& blob : blobs(row)) blob = take_sized(bytes);
+}
+
 std::vector<Row> RowTable::rows() const {
   std::vector<Row> rows;
   rows.reserve(size());

@@ -70,6 +70,8 @@ class RowTable final : public RowStore {
   std::span<std::string> blobs(Row row) const {
     return {std::launder(reinterpret_cast<std::string*>(row + value_.fixed_bytes)), value_.blobs};
   }
+  // Sets a row's value from its fixed part followed by each blob after its length.
+  void read_value(Row row, std::string_view bytes) const;
   StateShape shape() const { return value_; }
 
  private:

@@ -54,6 +54,7 @@ class SessionGrouping {
   const KeyLayout& state_keys() const { return state_keys_; }
   const AggregateSet& aggregates() const { return aggregates_; }
   const Sharding& sharding() const { return router_.sharding(); }
+  size_t session_position() const { return session_position_; }
   bool has_event_time() const { return has_event_time_; }
 
   // Runs `input` and adds all its rows. Returns the number of distinct late keys and times.

@@ -143,10 +143,10 @@ void ColdTier::feed(std::span<const Changelog> changelogs, ThreadPool& threads, 
     return (folder_ / fmt::format("{}-{}.feed", kind, part)).string();
   };
 
+  const std::vector<SlotRange> ranges = SlotRange::divide(parts);
   std::vector<std::string> row_tables(parts), expiry_tables(parts);
   threads.for_each(parts, [&](size_t part, size_t) {
-    const SlotRange slots{static_cast<Slot>(part * kSlots / parts),
-                          static_cast<Slot>((part + 1) * kSlots / parts - 1)};
+    const SlotRange slots = ranges[part];
     std::vector<std::string> changes;
     for (const Changelog& changelog : changelogs) {
       throw_if_cancelled(stop);
@@ -208,11 +208,14 @@ void ColdTier::get(std::span<const std::string> keys, const Found& found) const 
   }
 }
 
-void ColdTier::scan(TableId table, const Found& found) const {
-  const std::unique_ptr<rocksdb::Iterator> row(database_->db->NewIterator({}, database_->rows.get()));
-  for (row->SeekToFirst(); row->Valid(); row->Next()) {
-    if (table_of(row->key().ToStringView()) == table)
-      found({row->key().ToStringView(), row->value().ToStringView()});
+void ColdTier::scan(SlotRange slots, const Found& found) const {
+  rocksdb::ReadOptions options;
+  options.fill_cache = false;
+  const std::unique_ptr<rocksdb::Iterator> row(database_->db->NewIterator(options, database_->rows.get()));
+  std::string first;
+  append_raw(first, stored_key_prefix(slots.first, 0));
+  for (row->Seek(first); row->Valid() && slots.contains(slot_of(row->key().ToStringView())); row->Next()) {
+    found({row->key().ToStringView(), row->value().ToStringView()});
   }
   database_->check(row->status());
 }

@@ -38,11 +38,11 @@ class ColdTier {
   using Found = std::function<void(const Record&)>;
   // Reports those of the stored keys that exist.
   void get(std::span<const std::string> keys, const Found& found) const;
-  void scan(TableId table, const Found& found) const;
+  void scan(SlotRange slots, const Found& found) const;
   // The stored keys that have had an expiry time in (after, through]. Some may since have changed or gone.
   std::vector<std::string> expiring(TableId table, int64_t after, int64_t through) const;
 
- // Whether RocksDB has reported corruption.
+  // Whether RocksDB has reported corruption.
   bool has_seen_damage() const { return has_seen_damage_; }
 
  private:

@@ -147,8 +147,7 @@ void StateShard::adopt(const Record& record) {
 
   std::string_view value = record.value;
   set_expiry(row, take_expiry(value));
-  std::ranges::copy(take_bytes(value, context_.value.fixed_bytes), reinterpret_cast<char*>(row));
-  for (std::string& blob : rows_.blobs(row)) blob = take_sized(value);
+  rows_.read_value(row, value);
   blob_bytes_ += blob_bytes(row);
 }
 

@@ -12,9 +12,7 @@ StateTable::StateTable(TableId id, KeyLayout keys, StateShape value, const Shard
   for (size_t shard = 0; shard < sharding.count(); ++shard) shards_.emplace_back(context_);
 }
 
-void StateTable::adopt(const Record& record) {
-  shard_of(slot_of(record.key)).adopt(record);
-}
+void StateTable::adopt(const Record& record) { shard_of(slot_of(record.key)).adopt(record); }
 
 void StateTable::begin_eviction(int64_t cutoff) {
   evicted_through_ = cutoff;
@@ -27,8 +25,11 @@ void StateTable::begin_eviction(int64_t cutoff) {
 }
 
 void StateTable::load_all() {
-  if (context_.cold_rows > 0)
-    context_.cold.scan(context_.id, [this](const Record& record) { adopt(record); });
+  if (context_.cold_rows > 0) {
+    context_.cold.scan({}, [this](const Record& record) {
+      if (table_of(record.key) == context_.id) adopt(record);
+    });
+  }
   if (context_.cold_rows != 0)
     throw internal_error("The state store holds another number of rows than it recorded.");
 }

@@ -20,8 +20,11 @@ std::vector<std::shared_ptr<const StreamTable>> BatchWorker::inputs() const {
 }
 
 std::vector<OperatorLayout> BatchWorker::operators() const {
-  return {std::from_range,
-          stream_.stateful | std::views::transform([](const auto& entry) { return entry.op->layout(); })};
+  std::vector<OperatorLayout> layouts;
+  for (const CompiledStream::Stateful& entry : stream_.stateful) {
+    layouts.emplace_back(entry.op->layout()).description = description_to_json(entry.op->state_description());
+  }
+  return layouts;
 }
 
 std::vector<Millis> BatchWorker::watermark_delays() const {
@@ -29,7 +32,8 @@ std::vector<Millis> BatchWorker::watermark_delays() const {
 }
 
 std::vector<OperatorReport> BatchWorker::operator_reports() const {
-  return {std::from_range, stream_.stateful | std::views::transform([](const auto& entry) { return entry.op->report(); })};
+  return {std::from_range,
+          stream_.stateful | std::views::transform([](const auto& entry) { return entry.op->report(); })};
 }
 
 std::vector<std::string> BatchWorker::growth_warnings() const {

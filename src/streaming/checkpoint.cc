@@ -47,15 +47,19 @@ auto parse_entry(std::string_view text, std::string_view path, const Read& read)
 
 int64_t OffsetEntry::partitions() const {
   const auto entry = settings.find(kLoggedPartitions);
-  return std::clamp<int64_t>(entry == settings.end() ? 1 : parse_integer(entry->second).value_or(1), 1, kSlots);
+  return std::clamp<int64_t>(entry == settings.end() ? 1 : parse_integer(entry->second).value_or(1), 1,
+                             kSlots);
 }
 
-Checkpoint::Checkpoint(Storage& storage, std::string path) : storage_(storage), path_(std::move(path)) {
+Checkpoint::Checkpoint(Storage& storage, std::string path) : CheckpointReader(storage, std::move(path)) {
   refuse_foreign();
   lock_ = storage_.try_lock(join_path(path_, "lock"));
   if (!lock_) throw in_use(path_);
   claim_epoch();
-  load_query_id();
+  // Once a batch is planned the id must never change, or sinks would not know which batches they have.
+  const std::string metadata = join_path(path_, "metadata");
+  if (!storage_.stat(metadata) && !last_planned()) write_entry(metadata, to_text({{"id", random_uuid()}}));
+  query_id_ = read_query_id();
 }
 
 void Checkpoint::refuse_foreign() const {
@@ -74,34 +78,29 @@ void Checkpoint::claim_epoch() {
   for (const int64_t epoch : earlier) storage_.remove(entry_path(kEpochs, epoch));
 }
 
-void Checkpoint::load_query_id() {
+std::string CheckpointReader::read_query_id() const {
   const std::string path = join_path(path_, "metadata");
   const std::optional<std::string> text = storage_.read(path);
-  if (!text) {
-    // With another id, sinks would not know which batches they already have.
-    if (last_planned()) throw damaged_file(path, "it is missing.");
-    query_id_ = random_uuid();
-    return write_entry(path, to_text({{"id", query_id_}}));
-  }
+  if (!text) throw damaged_file(path, "it is missing.");
   const Json metadata = Json::parse(*text, nullptr, false);
   if (!metadata.contains("id") || !metadata["id"].is_string())
     throw damaged_file(path, "it has no query id.");
-  query_id_ = metadata["id"];
+  return metadata["id"];
 }
 
-std::string Checkpoint::layout_path() const { return join_path(path_, "layout"); }
+std::string CheckpointReader::layout_path() const { return join_path(path_, "layout"); }
 
-std::string Checkpoint::source_folder(size_t source_id) const {
+std::string CheckpointReader::source_folder(size_t source_id) const {
   return fmt::format("{}/sources/{}", path_, source_id);
 }
 
-StateFolder Checkpoint::state_folder() const { return {storage_, join_path(path_, "state")}; }
+StateFolder CheckpointReader::state_folder() const { return {storage_, join_path(path_, "state")}; }
 
-std::string Checkpoint::entry_path(std::string_view log, int64_t number) const {
+std::string CheckpointReader::entry_path(std::string_view log, int64_t number) const {
   return fmt::format("{}/{}/{}", path_, log, number);
 }
 
-std::vector<int64_t> Checkpoint::numbers_in(std::string_view log) const {
+std::vector<int64_t> CheckpointReader::numbers_in(std::string_view log) const {
   std::vector<int64_t> numbers;
   for (const std::string& name : storage_.list_names(join_path(path_, log))) {
     if (const std::optional<int64_t> number = parse_integer(name); number >= 0) numbers.push_back(*number);
@@ -121,12 +120,23 @@ void Checkpoint::check_still_owned() const {
   if (epochs.back() != epoch_.value) throw in_use(path_);
 }
 
-std::optional<BatchId> Checkpoint::last_planned() const {
+std::optional<BatchId> CheckpointReader::last_planned() const {
   const std::vector<int64_t> batches = numbers_in(kOffsets);
   return batches.empty() ? std::nullopt : std::optional(BatchId{batches.back()});
 }
 
-OffsetEntry Checkpoint::read_offsets(BatchId batch) const {
+std::optional<BatchId> CheckpointReader::first_planned() const {
+  const std::vector<int64_t> batches = numbers_in(kOffsets);
+  return batches.empty() ? std::nullopt : std::optional(BatchId{batches.front()});
+}
+
+std::vector<BatchId> CheckpointReader::committed_batches() const {
+  std::vector<BatchId> batches;
+  for (const int64_t number : numbers_in(kCommits)) batches.push_back({number});
+  return batches;
+}
+
+OffsetEntry CheckpointReader::read_offsets(BatchId batch) const {
   const std::string path = entry_path(kOffsets, batch.value);
   const std::optional<std::string> text = storage_.read(path);
   if (!text) throw damaged_file(path, "it is missing.");
@@ -141,7 +151,7 @@ OffsetEntry Checkpoint::read_offsets(BatchId batch) const {
   });
 }
 
-std::optional<CommitEntry> Checkpoint::find_commit(BatchId batch) const {
+std::optional<CommitEntry> CheckpointReader::find_commit(BatchId batch) const {
   const std::string path = entry_path(kCommits, batch.value);
   const std::optional<std::string> text = storage_.read(path);
   if (!text) return std::nullopt;
@@ -155,7 +165,7 @@ std::optional<CommitEntry> Checkpoint::find_commit(BatchId batch) const {
   });
 }
 
-CommitEntry Checkpoint::read_commit(BatchId batch) const {
+CommitEntry CheckpointReader::read_commit(BatchId batch) const {
   if (std::optional<CommitEntry> entry = find_commit(batch)) return *entry;
   throw damaged_file(entry_path(kCommits, batch.value), "it is missing.");
 }

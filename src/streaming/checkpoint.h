@@ -22,7 +22,6 @@ struct OffsetEntry {
   std::vector<std::optional<Offset>> ends;      // by source id
 
   int64_t partitions() const;
-
 };
 
 // commits/N: batch N is final.
@@ -31,31 +30,48 @@ struct CommitEntry {
   std::optional<StateVersion> state;
 };
 
-// A query's checkpoint folder, claimed for one run. docs/checkpoints.md describes it. Thread-safe.
-class Checkpoint {
+// Reads a query's checkpoint folder, which docs/checkpoints.md describes. Thread-safe.
+class CheckpointReader {
  public:
-  // Takes the lock and the next epoch. Throws if a running query has it, or if Spark wrote it.
-  Checkpoint(Storage& storage, std::string path);
+  CheckpointReader(Storage& storage, std::string path) : storage_(storage), path_(std::move(path)) {}
 
   const std::string& path() const { return path_; }
-  const std::string& query_id() const { return query_id_; }
-  Epoch epoch() const { return epoch_; }
   Storage& storage() const { return storage_; }
   std::string layout_path() const;
   std::string source_folder(size_t source_id) const;
   StateFolder state_folder() const;
 
-  // Throws if a later run has claimed the checkpoint, as one on another machine could.
-  void check_still_owned() const;
-
+  std::string read_query_id() const;
+  std::optional<BatchId> first_planned() const;
   std::optional<BatchId> last_planned() const;
+  std::vector<BatchId> committed_batches() const;
   OffsetEntry read_offsets(BatchId batch) const;
   // Nothing if the batch has not committed.
   std::optional<CommitEntry> find_commit(BatchId batch) const;
   CommitEntry read_commit(BatchId batch) const;
 
+ protected:
+  std::string entry_path(std::string_view log, int64_t number) const;
+  std::vector<int64_t> numbers_in(std::string_view log) const;
+
+  Storage& storage_;
+  std::string path_;
+};
+
+// A checkpoint claimed for one run. Thread-safe.
+class Checkpoint : public CheckpointReader {
+ public:
+  // Takes the lock and the next epoch. Throws if a running query has it, or if Spark wrote it.
+  Checkpoint(Storage& storage, std::string path);
+
+  const std::string& query_id() const { return query_id_; }
+  Epoch epoch() const { return epoch_; }
+
+  // Throws if a later run has claimed the checkpoint, as one on another machine could.
+  void check_still_owned() const;
+
   // Each of these throws if the entry exists.
-    void write_entry(const std::string& path, std::string_view text) const;
+  void write_entry(const std::string& path, std::string_view text) const;
   void write_offsets(BatchId batch, const OffsetEntry& entry) const;
   void write_commit(BatchId batch, const CommitEntry& entry) const;
 
@@ -65,13 +81,7 @@ class Checkpoint {
  private:
   void refuse_foreign() const;
   void claim_epoch();
-  void load_query_id();
-  std::string entry_path(std::string_view log, int64_t number) const;
-  std::vector<int64_t> numbers_in(std::string_view log) const;
-  
 
-  Storage& storage_;
-  std::string path_;
   std::unique_ptr<StorageLock> lock_;
   Epoch epoch_;
   std::string query_id_;

@@ -30,22 +30,24 @@ int64_t newest_manifest(Storage& storage, std::string_view checkpoint) {
 
 }  // namespace
 
-std::optional<int64_t> stored_partition_count(Storage& storage, const std::string& checkpoint) {
-  const int64_t newest = newest_manifest(storage, checkpoint);
+std::optional<int64_t> stored_partition_count(const CheckpointReader& checkpoint) {
+  Storage& storage = checkpoint.storage();
+  const int64_t newest = newest_manifest(storage, checkpoint.path());
   if (newest < 0) return std::nullopt;
-  const std::string path = manifest_path(checkpoint, newest);
+  const std::string path = manifest_path(checkpoint.path(), newest);
   return unseal(storage.read(path).value_or(""), path).at("partitions").get<int64_t>();
 }
 
 Partitioning::Partitioning(const Checkpoint& checkpoint, const Settings& settings) : checkpoint_(checkpoint) {
   if (settings.is_set(kStatePartitions)) configured_ = settings.integer(kStatePartitions);
   const int64_t shuffle = std::min<int64_t>(settings.integer(kShufflePartitions), kSlots);
-  if (const std::optional<int64_t> stored = stored_partition_count(checkpoint.storage(), checkpoint.path())) {
+  if (const std::optional<int64_t> stored = stored_partition_count(checkpoint)) {
     stored_ = *stored;
     if (!configured_ && settings.is_set(kShufflePartitions) && shuffle != stored_) {
       log(LogLevel::kWarning,
-          fmt::format("The checkpoint {} has {} state partitions, so {}={} is ignored. To repartition it, set {}.",
-                      checkpoint.path(), stored_, kShufflePartitions, shuffle, kStatePartitions));
+          fmt::format(
+              "The checkpoint {} has {} state partitions, so {}={} is ignored. To repartition it, set {}.",
+              checkpoint.path(), stored_, kShufflePartitions, shuffle, kStatePartitions));
     }
   } else {
     store(configured_.value_or(shuffle));

@@ -10,10 +10,12 @@
 namespace headrace {
 
 // Partitions divide the slots into equal ranges.
-inline int64_t partition_of(Slot slot, int64_t partitions) { return int64_t{slot} * partitions / int64_t{kSlots}; }
+inline int64_t partition_of(Slot slot, int64_t partitions) {
+  return int64_t{slot} * partitions / int64_t{kSlots};
+}
 
 // The count that a checkpoint's newest partition manifest gives, if it has one.
-std::optional<int64_t> stored_partition_count(Storage& storage, const std::string& checkpoint);
+std::optional<int64_t> stored_partition_count(const CheckpointReader& checkpoint);
 
 // How many partitions a query's state has. A change is one small file, which a crash leaves whole or absent:
 // state files are laid out by slot and know nothing of the count. Thread-safe.

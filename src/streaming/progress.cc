@@ -10,15 +10,6 @@
 namespace headrace {
 namespace {
 
-std::string iso_time(Instant instant) {
-  const auto day = std::chrono::floor<std::chrono::days>(instant);
-  const std::chrono::year_month_day date(day);
-  const std::chrono::hh_mm_ss time(instant - day);
-  return fmt::format("{:04}-{:02}-{:02}T{:02}:{:02}:{:02}.{:03}Z", int{date.year()}, unsigned{date.month()},
-                     unsigned{date.day()}, time.hours().count(), time.minutes().count(),
-                     time.seconds().count(), time.subseconds().count());
-}
-
 int64_t millis(Micros duration) { return std::chrono::round<Millis>(duration).count(); }
 
 double rate(int64_t rows, Micros duration) {
@@ -58,6 +49,15 @@ Json operator_json(const OperatorReport& op, const Progress& progress) {
 }
 
 }  // namespace
+
+std::string iso_time(Instant instant) {
+  const auto day = std::chrono::floor<std::chrono::days>(instant);
+  const std::chrono::year_month_day date(day);
+  const std::chrono::hh_mm_ss time(instant - day);
+  return fmt::format("{:04}-{:02}-{:02}T{:02}:{:02}:{:02}.{:03}Z", int{date.year()}, unsigned{date.month()},
+                     unsigned{date.day()}, time.hours().count(), time.minutes().count(),
+                     time.seconds().count(), time.subseconds().count());
+}
 
 std::string progress_json(const QueryIdentity& query, const Progress& progress) {
   const Micros total = progress.durations.at("triggerExecution");

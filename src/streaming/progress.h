@@ -36,6 +36,9 @@ struct Progress {
   int64_t partitions = 0;
 };
 
+// 2025-01-31T10:00:00.000Z
+std::string iso_time(Instant instant);
+
 // As Spark's StreamingQueryProgress.json has it.
 std::string progress_json(const QueryIdentity& query, const Progress& progress);
 

@@ -16,22 +16,13 @@ constexpr std::string_view kAdvice = "Undo the change, or start from a new check
 Json to_json(const QueryLayout& layout) {
   Json operators = Json::array();
   for (const OperatorLayout& entry : layout.operators) {
-    operators.push_back(
-        {{"name", entry.name}, {"key", entry.key}, {"value", entry.value}, {"tables", entry.tables}});
+    operators.push_back({{"name", entry.name},
+                         {"key", entry.key},
+                         {"value", entry.value},
+                         {"tables", entry.tables},
+                         {"description", entry.description}});
   }
   return {{"sources", layout.sources}, {"operators", std::move(operators)}};
-}
-
-QueryLayout read_layout(const Checkpoint& checkpoint) {
-  const std::string path = checkpoint.layout_path();
-  const std::optional<std::string> text = checkpoint.storage().read(path);
-  if (!text) throw damaged_file(path, "it is missing.");
-  const Json json = unseal(*text, path);
-  QueryLayout layout{json.at("sources")};
-  for (const Json& entry : json.at("operators")) {
-    layout.operators.push_back({entry.at("name"), entry.at("key"), entry.at("value"), entry.at("tables")});
-  }
-  return layout;
 }
 
 // For each item of `now`, a position in `stored`, which is as long: an equal item's where there is one,
@@ -82,6 +73,25 @@ std::string layout_name(const DataType& type) {
   return fmt::format("{}<{}>", name.substr(0, name.find('<')), fmt::join(parts, ","));
 }
 
+QueryLayout read_layout(const CheckpointReader& checkpoint) {
+  const std::string path = checkpoint.layout_path();
+  const std::optional<std::string> text = checkpoint.storage().read(path);
+  if (!text) throw damaged_file(path, "it is missing.");
+  const Json json = unseal(*text, path);
+  QueryLayout layout{json.at("sources")};
+  for (const Json& entry : json.at("operators")) {
+    layout.operators.push_back(
+        {entry.at("name"), entry.at("key"), entry.at("value"), entry.at("tables"), entry.at("description")});
+  }
+  return layout;
+}
+
+TableId QueryLayout::first_table(size_t operator_id) const {
+  size_t first = 0;
+  for (const OperatorLayout& earlier : std::span(operators).first(operator_id)) first += earlier.tables;
+  return static_cast<TableId>(first);
+}
+
 StoredIds bind_layout(const QueryLayout& query, const Checkpoint& checkpoint) {
   const bool is_new = !checkpoint.last_planned();
   if (is_new) checkpoint.storage().put(checkpoint.layout_path(), seal(to_json(query)));
@@ -101,10 +111,7 @@ StoredIds bind_layout(const QueryLayout& query, const Checkpoint& checkpoint) {
     if (now.name != before.name) throw operators_changed(query, stored);
     check_same_schema("STATE_STORE_KEY_SCHEMA_NOT_COMPATIBLE", "key", now, now.key, before.key);
     check_same_schema("STATE_STORE_VALUE_SCHEMA_NOT_COMPATIBLE", "value", now, now.value, before.value);
-    size_t first_table = 0;
-    for (const OperatorLayout& earlier : std::span(stored.operators).first(position))
-      first_table += earlier.tables;
-    ids.first_tables.push_back(static_cast<TableId>(first_table));
+    ids.first_tables.push_back(stored.first_table(position));
   }
   return ids;
 }

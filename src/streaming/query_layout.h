@@ -14,8 +14,11 @@ struct OperatorLayout {
   std::vector<std::string> key;    // types
   std::vector<std::string> value;  // aggregates' state names, or types
   size_t tables = 1;
+  Json description;  // a StateDescription, which plays no part in matching
 
-  bool operator==(const OperatorLayout&) const = default;
+  bool operator==(const OperatorLayout& other) const {
+    return name == other.name && key == other.key && value == other.value;
+  }
 };
 
 // A type as layouts name it: without its fields' names, which a restart may change.
@@ -25,7 +28,11 @@ std::string layout_name(const DataType& type);
 struct QueryLayout {
   std::vector<std::string> sources;  // descriptions
   std::vector<OperatorLayout> operators;
+
+  TableId first_table(size_t operator_id) const;
 };
+
+QueryLayout read_layout(const CheckpointReader& checkpoint);
 
 struct StoredIds {
   std::vector<size_t> sources;

@@ -23,6 +23,15 @@ namespace {
 
 }  // namespace
 
+std::vector<SlotRange> SlotRange::divide(size_t parts) {
+  std::vector<SlotRange> ranges(parts);
+  for (size_t part = 0; part < parts; ++part) {
+    ranges[part] = {static_cast<Slot>(part * kSlots / parts),
+                    static_cast<Slot>((part + 1) * kSlots / parts - 1)};
+  }
+  return ranges;
+}
+
 std::optional<size_t> KeyLayout::fixed_size() const {
   size_t total = 0;
   for (const DataType& type : types) {

@@ -18,6 +18,9 @@ struct SlotRange {
   Slot first = 0;
   Slot last = kSlots - 1;
 
+  // All slots, in `parts` equal ranges.
+  static std::vector<SlotRange> divide(size_t parts);
+
   bool contains(Slot slot) const { return slot >= first && slot <= last; }
 };
 

@@ -4,6 +4,7 @@ import os
 import time
 
 import pytest
+from events import Events
 from server import Server
 
 # The client gives timestamps in the local zone.
@@ -27,3 +28,8 @@ def spark(server):
     yield session
     session.stop()
     assert server.process.poll() is None, "the server crashed"
+
+
+@pytest.fixture
+def events(tmp_path):
+    return Events(tmp_path)

@@ -17,7 +17,9 @@ def run_suite(server, *arguments):
     assert result.returncode == 0, result.stdout + result.stderr
 
 
-@pytest.mark.parametrize("mode", [[], ["--restart"]], ids=["plain", "restart"])
+@pytest.mark.parametrize(
+    "mode", [[], ["--restart"], ["--repartition", "--check-partitions"]], ids=["plain", "restart", "repartition"]
+)
 @pytest.mark.parametrize("group", GROUPS)
 def test_group(server, group, mode):
     run_suite(server, "--group", group, *mode)

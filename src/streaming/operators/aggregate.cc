@@ -16,6 +16,9 @@ class StreamingAggregate final : public StatefulOperator {
         mode_(mode),
         evicts_(mode != OutputMode::kComplete &&
                 event_time_position(std::span(plan.output).first(plan.as<plan::Aggregate>()->keys.size()))) {
+    const std::optional<WindowGrid>& window = grouping_.window();
+    state_description_ = window ? describe_grouping(plan, grouping_.window_position(), window->length())
+                                : describe_grouping(plan, std::nullopt, 0);
     for (size_t shard = 0; shard < grouping_.sharding().count(); ++shard) {
       late_.emplace_back(grouping_.keys(), grouping_.aggregates().shape());
     }

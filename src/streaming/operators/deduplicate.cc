@@ -21,6 +21,8 @@ class StreamingDeduplicate final : public StatefulOperator {
         time_position_(event_time_position(plan.child().output)),
         router_(threads),
         keys_(threads) {
+    for (const size_t position : key_.positions)
+      state_description_.key.push_back(plan.child().output[position].field);
     if (time_position_ && within_watermark_) {
       lifetime_ = *plan.child().output[*time_position_].watermark_delay;
     } else if (time_position_ && std::ranges::contains(key_.positions, *time_position_)) {

@@ -55,6 +55,12 @@ KeyLayout JoinBuffer::chunk_keys(KeyLayout join_keys) {
   return join_keys;
 }
 
+std::vector<std::string_view> JoinBuffer::values_in(std::string_view rows) {
+  std::vector<std::string_view> values;
+  for_each_stored(rows, [&](const Stored& row) { values.push_back(row.values); });
+  return values;
+}
+
 Row JoinBuffer::chunk(Row sibling, int64_t number) {
   key_.clear();
   key_.append_with_suffix(keys_, key_prefix(shard_.table().key(sibling)), number);

@@ -32,6 +32,9 @@ class JoinBuffer {
   // A join's keys, followed by a chunk's number. The first chunk's is 0.
   static KeyLayout chunk_keys(KeyLayout join_keys);
 
+  // The values of each row in a chunk's first blob.
+  static std::vector<std::string_view> values_in(std::string_view rows);
+
   JoinBuffer(StateShard& shard, const KeyLayout& chunk_keys, bool expires)
       : shard_(shard), keys_(chunk_keys), expires_(expires) {}
 

@@ -11,7 +11,9 @@ namespace {
 class StreamingSessions final : public StatefulOperator {
  public:
   StreamingSessions(const Plan& plan, OutputMode mode, size_t threads)
-      : StatefulOperator("StreamingSession" + describe(plan)), grouping_(plan, threads), mode_(mode) {}
+      : StatefulOperator("StreamingSession" + describe(plan)), grouping_(plan, threads), mode_(mode) {
+    state_description_ = describe_grouping(plan, grouping_.session_position(), 0);
+  }
 
   OperatorLayout layout() const override {
     return {"sessionWindowStateStoreSaveExec", layout_names(grouping_.index_keys().types),

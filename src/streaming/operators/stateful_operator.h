@@ -10,6 +10,7 @@
 #include "state/state_table.h"
 #include "streaming/batch_messages.h"
 #include "streaming/query_layout.h"
+#include "streaming/state_description.h"
 
 namespace headrace {
 
@@ -31,6 +32,7 @@ class StatefulOperator : public Operator {
 
   virtual OperatorLayout layout() const = 0;
   virtual std::vector<TableSpec> table_specs() const = 0;
+  const StateDescription& state_description() const { return state_description_; }
   // Whether a new watermark is a reason to run a batch without input, given that its input has one.
   virtual bool follows_watermark() const = 0;
   // How far behind its input's watermark its output can be.
@@ -62,6 +64,7 @@ class StatefulOperator : public Operator {
   // The same for the rows that expire at or before `cutoff`.
   static void for_expired(StateTable& table, int64_t cutoff, Execution& execution, const Visit& visit);
 
+  StateDescription state_description_;  // for the constructor to fill in
   std::atomic<int64_t> rows_updated_ = 0;
   std::atomic<int64_t> rows_removed_ = 0;
   std::atomic<int64_t> rows_dropped_ = 0;

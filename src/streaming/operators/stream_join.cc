@@ -20,7 +20,11 @@ class StreamJoin final : public StatefulOperator {
         inputs_{JoinInput(plan, JoinSide::kLeft), JoinInput(plan, JoinSide::kRight)},
         rows_(plan, JoinInput::shared_condition(plan)),
         router_(threads),
-        prepared_(threads) {}
+        prepared_(threads) {
+    for (const auto& [index, type] : std::views::enumerate(inputs_[0].key_types()))
+      state_description_.key.push_back({"field" + std::to_string(index), type});
+    state_description_.sides = {schema_of(plan.children[0]->output), schema_of(plan.children[1]->output)};
+  }
 
   OperatorLayout layout() const override {
     std::vector<std::string> value = layout_names(inputs_[0].column_types());

@@ -1,6 +1,8 @@
 // The sensor pipeline, crashed at every call to the disk in turn, must end as if it had never been.
 
 #include <algorithm>
+#include <latch>
+#include <set>
 
 #include <fmt/format.h>
 #include <gmock/gmock.h>
@@ -14,6 +16,7 @@
 #include "functions/display.h"
 #include "optimizer/optimizer.h"
 #include "sql/parser.h"
+#include "streaming/partitioning.h"
 #include "streaming/streaming_query.h"
 #include "support/exec/test_runtime.h"
 #include "support/types/columns.h"
@@ -59,8 +62,8 @@ struct Scenario {
 // One life of a process.
 class Process {
  public:
-  Process(const std::shared_ptr<CrashingFileSystem>& disk, const Scenario& scenario)
-      : machine_(disk), scenario_(scenario) {
+  Process(const std::shared_ptr<CrashingFileSystem>& disk, const Scenario& scenario, size_t threads = 1)
+      : machine_(disk, threads), scenario_(scenario) {
     settings_.set("spark.sql.session.timeZone", "UTC");
     // So that snapshots and clean-ups fall within the run.
     settings_.set("spark.sql.streaming.stateStore.minDeltasForSnapshot", "3");
@@ -85,7 +88,9 @@ class Process {
     writer->commit();
   }
 
-  void run_stream() {
+  void run_stream() { start_stream({Trigger::Kind::kAvailableNow})->await_termination(); }
+
+  std::unique_ptr<StreamingQuery> start_stream(Trigger trigger) {
     DataSource source{scenario_.source, {"/in"}, {{"maxFilesPerTrigger", "1"}}};
     if (source.format == "delta") {
       source.options.set("startingVersion", "0");  // in the order written, as a snapshot's files need not be
@@ -98,13 +103,13 @@ class Process {
             "minutes'), sensor",
             make_query(query::Watermark{"time", "10 minutes"}, {readings}));
     const DataSource target{scenario_.sink, {"/out"}, {}, schema_of(plan->output)};
-    StreamingQuery({.plan = plan,
-                    .trigger = {Trigger::Kind::kAvailableNow},
-                    .checkpoint = "/checkpoint",
-                    .sink = open_sink(target, OutputMode::kAppend, settings_, machine_.runtime),
-                    .settings = settings_},
-                   machine_.runtime)
-        .await_termination();
+    return std::make_unique<StreamingQuery>(
+        StreamSpec{.plan = plan,
+                   .trigger = trigger,
+                   .checkpoint = "/checkpoint",
+                   .sink = open_sink(target, OutputMode::kAppend, settings_, machine_.runtime),
+                   .settings = settings_},
+        machine_.runtime);
   }
 
   std::string output() {
@@ -118,6 +123,7 @@ class Process {
                        settings_);
   }
 
+  Settings& settings() { return settings_; }
   Storage& storage() { return machine_.storage; }
 
  private:
@@ -144,9 +150,14 @@ class CrashTest : public testing::TestWithParam<Scenario> {
 
   // Returns whether the disk lasted until the stream had ended.
   bool run_until_crash(int64_t calls) {
+    return survives(calls, [&] { start().run_stream(); });
+  }
+
+  bool survives(int64_t calls, const std::function<void()>& work) {
+    set_log_level(LogLevel::kOff);
     disk_->crash_after(calls);
     try {
-      start().run_stream();
+      work();
     } catch (const Error& error) {
       EXPECT_TRUE(disk_->has_crashed()) << error.what();
     }
@@ -166,17 +177,20 @@ class CrashTest : public testing::TestWithParam<Scenario> {
 };
 
 TEST_P(CrashTest, AtEveryCallToTheDisk) {
-  set_log_level(LogLevel::kOff);
   int64_t calls = 0;
   for (bool survived = false; !survived; ++calls) {
     fill_new_disk();
     survived = run_until_crash(calls);
     // What a finished query published is durable: five windows have closed by then.
-    if (survived) { EXPECT_EQ(std::ranges::count(start().output(), '\n'), 4 + 5); }
+    if (survived) {
+      EXPECT_EQ(std::ranges::count(start().output(), '\n'), 4 + 5);
+    }
     if (calls % 5 == 0) run_until_crash(calls / 5);  // and sometimes again, in or soon after recovery
     ASSERT_EQ(finish(), kExpected) << "after a crash at call " << calls;
   }
   EXPECT_GT(calls, 200);
+  EXPECT_FALSE(start().storage().stat("/checkpoint/state/changelogs/0-0.changelog"))
+      << "nothing was cleaned up";
   RecordProperty("crash_points", static_cast<int>(calls));
 }
 
@@ -191,6 +205,54 @@ TEST_P(CrashTest, ABatchThatTheSinkPublishedIsAdoptedRatherThanRunAgain) {
   EXPECT_EQ(process.storage().read("/checkpoint/commits/5"), commit);
   EXPECT_EQ(finish(), kExpected);
 }
+
+using MaintenanceCrashTest = CrashTest;
+
+TEST_P(MaintenanceCrashTest, ARepartitionLeavesTheOldCountOrTheNew) {
+  std::set<int64_t> counts;
+  bool survived = false;
+  for (int64_t calls = 0; !survived; ++calls) {
+    fill_new_disk();
+    start().run_stream();
+    survived = survives(calls, [&] {
+      Process process = start();
+      process.settings().set("spark.sql.streaming.stateStore.partitions", "7");
+      process.run_stream();
+    });
+    const int64_t count = stored_partition_count({start().storage(), "/checkpoint"}).value();
+    EXPECT_TRUE(count == 7 || (count == 200 && !counts.contains(7))) << count;
+    counts.insert(count);
+    ASSERT_EQ(finish(), kExpected) << "after a crash at call " << calls;
+  }
+  EXPECT_THAT(counts, testing::ElementsAre(7, 200));
+}
+
+TEST_P(MaintenanceCrashTest, WhileAnUploadIsHeldBackAndOldVersionsExpire) {
+  bool survived = false;
+  for (int64_t calls = 0; !survived; ++calls) {
+    fill_new_disk();
+    const auto released = std::make_shared<std::latch>(1);
+    disk_->before_create([released](const std::string& path) {
+      if (path.contains("/state/files/")) released->wait();
+    });
+    auto process = std::make_unique<Process>(disk_, GetParam(), 2);
+    // The snapshot after batch 2 is stuck, while batches 3 to 5 pass the two that are to be retained.
+    auto query = process->start_stream({});
+    query->process_all_available();
+    EXPECT_TRUE(process->storage().stat("/checkpoint/commits/5"));
+    EXPECT_TRUE(process->storage().list("/checkpoint/state/snapshots").empty());
+    survived = survives(calls, [&] {
+      const auto running = std::move(query);
+      released->count_down();
+      process->add_file(kClosingFile);
+      running->process_all_available();
+    });
+    process.reset();
+    ASSERT_EQ(finish(), kExpected) << "after a crash at call " << calls;
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(, MaintenanceCrashTest, testing::Values(Scenario{"parquet", "delta", true}));
 
 INSTANTIATE_TEST_SUITE_P(, CrashTest,
                          testing::Values(Scenario{"parquet", "delta", true},

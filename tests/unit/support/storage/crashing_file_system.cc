@@ -120,6 +120,7 @@ std::shared_ptr<arrow::io::RandomAccessFile> CrashingFileSystem::open(const std:
 }
 
 std::unique_ptr<WritableFile> CrashingFileSystem::create(const std::string& path) {
+  if (before_create_) before_create_(path);
   const auto lock = enter(path);
   if (!find(parent_path(path))) return nullptr;
   return std::make_unique<File>(*this, add(path, false), path);

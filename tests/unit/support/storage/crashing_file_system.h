@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -30,6 +31,8 @@ class CrashingFileSystem final : public FileSystem {
   // Lets `calls` more calls succeed. Every later one throws, until a reboot or restart.
   void crash_after(int64_t calls);
   bool has_crashed() const;
+  // Called before each file is created, on the creating thread, which it may hold up. Set it before any use.
+  void before_create(std::function<void(const std::string&)> hook) { before_create_ = std::move(hook); }
   // As after a power cut: unsynced content and names are gone, as are locks and open files.
   void reboot();
   // As after the death of a process: locks and open files are gone, but nothing written is.
@@ -61,6 +64,7 @@ class CrashingFileSystem final : public FileSystem {
   void move(const std::string& from, const std::string& to);
   void start_again();
 
+  std::function<void(const std::string&)> before_create_;
   mutable std::mutex mutex_;
   NodePtr root_;
   std::map<std::string, std::weak_ptr<void>> locks_;

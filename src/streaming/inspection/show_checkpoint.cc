@@ -1,0 +1,99 @@
+#include <algorithm>
+#include <mutex>
+#include <ranges>
+
+#include <fmt/format.h>
+
+#include "state/state_image.h"
+#include "streaming/inspection/checkpoint_report.h"
+#include "streaming/inspection/state_decoder.h"
+#include "streaming/partitioning.h"
+#include "streaming/progress.h"
+
+namespace headrace {
+namespace {
+
+constexpr size_t kListedPartitions = 500;
+
+struct Load {
+  int64_t rows = 0;
+  int64_t bytes = 0;  // of the stored keys and values
+};
+
+void add_loads(const StateImage& image, const StateDecoder& decoder, ThreadPool& threads,
+               std::vector<Load>& loads) {
+  const std::vector<SlotRange> ranges = image.ranges();
+  std::mutex mutex;
+  threads.for_each(ranges.size(), [&](size_t index, size_t) {
+    const StateImage::Part part = image.read(decoder.tables, ranges[index]);
+    const std::vector<Slot> slots = decoder.decode(part.records).slots;
+    const std::scoped_lock lock(mutex);
+    for (const Slot slot : slots) ++loads[partition_of(slot, std::ssize(loads))].rows;
+    for (const Record& record : std::views::join(part.records)) {
+      loads[partition_of(slot_of(record.key), std::ssize(loads))].bytes +=
+          std::ssize(record.key) + std::ssize(record.value);
+    }
+  });
+}
+
+std::string show_loads(const std::vector<Load>& loads) {
+  Load total;
+  std::vector<size_t> listed;
+  for (const auto& [partition, load] : std::views::enumerate(loads)) {
+    total = {total.rows + load.rows, total.bytes + load.bytes};
+    if (load.bytes > 0) listed.push_back(partition);
+  }
+  std::string text = fmt::format("{} rows, {} bytes", total.rows, total.bytes);
+  if (total.rows == 0) return text + "\n";
+
+  std::ranges::stable_sort(listed, std::greater(), [&](size_t partition) { return loads[partition].rows; });
+  const double mean = static_cast<double>(total.rows) / static_cast<double>(loads.size());
+  text += fmt::format(", skew {:.2f} (the largest partition's rows over the mean)\n  {:>9} {:>14} {:>16}\n",
+                      static_cast<double>(loads[listed.front()].rows) / mean, "partition", "rows", "bytes");
+  listed.resize(std::min(listed.size(), kListedPartitions));
+  std::ranges::sort(listed);
+  for (const size_t partition : listed) {
+    text += fmt::format("  {:>9} {:>14} {:>16}\n", partition, loads[partition].rows, loads[partition].bytes);
+  }
+  if (listed.size() < loads.size())
+    text += fmt::format("  and {} that are empty or smaller\n", loads.size() - listed.size());
+  return text;
+}
+
+}  // namespace
+
+std::string show_checkpoint(const std::string& path, const Runtime& runtime) {
+  const CheckpointReader checkpoint(runtime.storage, path);
+  const int64_t partitions = stored_partition_count(checkpoint).value_or(1);
+  std::string text = fmt::format("Query       {}\nPartitions  {}\n", checkpoint.read_query_id(), partitions);
+  const std::vector<BatchId> batches = checkpoint.committed_batches();
+  text += batches.empty() ? "Batches     none committed"
+                          : fmt::format("Batches     {} to {} are committed and retained",
+                                        batches.front().value, batches.back().value);
+  if (const auto planned = checkpoint.last_planned(); planned && !std::ranges::contains(batches, *planned)) {
+    text += fmt::format("; {} is unfinished", planned->value);
+  }
+  text += "\n";
+  if (batches.empty()) return text;
+
+  const OffsetEntry offsets = checkpoint.read_offsets(batches.back());
+  const CommitEntry commit = checkpoint.read_commit(batches.back());
+  const QueryLayout layout = read_layout(checkpoint);
+  text += fmt::format("Last batch  {}\nWatermark   {}\n", iso_time(offsets.time),
+                      iso_time(commit.next_watermark));
+  for (size_t id = 0; id < std::min(layout.sources.size(), offsets.ends.size()); ++id) {
+    text +=
+        fmt::format("Source {}    {} at offset {}\n", id, layout.sources[id], offsets.ends[id].value_or("-"));
+  }
+  const StateImage image(checkpoint.state_folder(), commit.state, runtime);
+  for (const auto& [id, entry] : std::views::enumerate(layout.operators)) {
+    std::vector<Load> loads(partitions);
+    add_loads(image, make_state_decoder(layout, id, JoinSide::kLeft), runtime.threads, loads);
+    if (is_join(entry))
+      add_loads(image, make_state_decoder(layout, id, JoinSide::kRight), runtime.threads, loads);
+    text += fmt::format("\nOperator {}  {}: {}", id, entry.name, show_loads(loads));
+  }
+  return text;
+}
+
+}  // namespace headrace
