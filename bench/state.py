@@ -73,7 +73,9 @@ class Totals:
         return sum(report.batchDuration for report in batches[-files:]) / 1000
 
     def files(self) -> dict[Path, int]:
-        return {Path(root, name): size_of(Path(root, name)) for root, _, names in os.walk(self.checkpoint) for name in names}
+        return {
+            Path(root, name): size_of(Path(root, name)) for root, _, names in os.walk(self.checkpoint) for name in names
+        }
 
     def are_right(self, spark: SparkSession) -> bool:
         """Compares a weighted sum of the stored totals, in which every key counts."""
@@ -112,7 +114,7 @@ def repartition(totals: Totals, server: Server, running: tuple[SparkSession, Str
     if not live:
         spark, query = totals.start(server.url, {PARTITIONS: str(count)})
     query.processAllAvailable()
-        new = {path: size for path, size in totals.files().items() if path not in before}
+    new = {path: size for path, size in totals.files().items() if path not in before}
     background = sum(size for path, size in new.items() if is_snapshot(path))
     written = sum(new.values()) - background
     changed = [progress for progress in query.recentProgress if PAUSE in progress.durationMs][-1]
@@ -153,7 +155,9 @@ def measure_headrace(totals: Totals) -> tuple[bool, float]:
         query.processAllAvailable()
         query.stop()
         recovery = datetime.fromisoformat(query.recentProgress[0].timestamp).timestamp() - killed
-        passed.append(report(f"{'':17}first batch starts {recovery:.1f} s after a SIGKILL", recovery < RECOVERY_TARGET_S))
+        passed.append(
+            report(f"{'':17}first batch starts {recovery:.1f} s after a SIGKILL", recovery < RECOVERY_TARGET_S)
+        )
         passed.append(report(f"{'':17}all totals are right", totals.are_right(spark)))
         peak = max(peak, peak_gib(server))
         spark.stop()

@@ -10,6 +10,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -62,7 +63,7 @@ def clang_flags(command: str) -> list[str]:
     """The flags of a GCC command that decide what the code means."""
     words = shlex.split(command)
     flags = [word for word in words if word.startswith(("-D", "-I"))]
-    flags += [f"-isystem{folder}" for word, folder in zip(words, words[1:], strict=False) if word == "-isystem"]
+    flags += [f"-isystem{folder}" for word, folder in pairwise(words) if word == "-isystem"]
     return flags + LANGUAGE
 
 

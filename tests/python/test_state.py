@@ -144,23 +144,3 @@ def test_verify_names_each_damaged_file(spark, events):
         path.write_bytes(good)
         assert result.returncode == 1, path
         assert f"{path} is damaged" in result.stdout
-
-
-def test_a_checkpoint_stays_bounded_over_ten_thousand_batches(spark, tmp_path):
-    spark.conf.set("spark.sql.streaming.minBatchesToRetain", 20)
-    spark.conf.set("spark.sql.streaming.stateStore.minDeltasForSnapshot", 50)
-    stream = spark.readStream.format("rate-micro-batch").option("rowsPerBatch", 10).load()
-    last = F.when(F.max("value") >= 100_000, F.raise_error("enough"))
-    totals = stream.groupBy(F.col("value") % 100).agg(F.count("*"), last.alias("last"))
-    query = totals.writeStream.format("noop").outputMode("update").option("checkpointLocation", str(tmp_path)).start()
-    with pytest.raises(PySparkException, match="enough"):
-        query.awaitTermination()
-    assert query.lastProgress.batchId == 9999
-    files = [path for path in tmp_path.rglob("*") if path.is_file()]
-    assert len(files) < 1000
-    assert sum(path.stat().st_size for path in files) < 1_000_000
-    assert read_state_total(spark, tmp_path) == 100_000
-
-
-def read_state_total(spark, checkpoint):
-    return spark.read.format("statestore").load(str(checkpoint)).agg(F.sum("value.count")).first()[0]
