@@ -3,6 +3,7 @@
 #include "functions/registry.h"
 
 #include <array>
+#include <set>
 
 #include <fmt/ranges.h>
 #include <gtest/gtest.h>
@@ -17,6 +18,8 @@ namespace {
 
 using Texts = std::vector<std::string>;
 using Choice = std::vector<const Sample*>;
+
+constexpr size_t kMostArguments = 4;
 
 // Every list of up to two samples, and the longer ones that end in the types that options tend to have.
 std::vector<Choice> choices_of(const std::vector<Sample>& samples) {
@@ -68,7 +71,7 @@ std::vector<ArrayPtr> columns_for(const std::vector<Argument>& arguments, const 
   for (size_t i = 0; i < choice.size(); ++i) {
     const ArrayPtr column =
         arguments[i].constant ? repeat(arguments[i].constant, kSampleRows) : choice[i]->column;
-    columns.push_back(cast(column, choice[i]->type, parameters[i], CastMode::kLegacy, {}));
+    columns.push_back(cast(column, choice[i]->type, parameters[i], CastMode::kTry, {}));
   }
   return columns;
 }
@@ -154,7 +157,16 @@ int check_every_call(FunctionKind kind, const Bind& bind, const Check& check) {
   int checked = 0;
   for (const std::string& name : function_names()) {
     if (function_kind(name) != kind) continue;
+    std::set<size_t> wrong_counts;
+    for (size_t count = 0; count <= kMostArguments; ++count) {
+      try {
+        bind(name, std::vector<Argument>(count), settings);
+      } catch (const Error& error) {
+        if (error.condition().starts_with("WRONG_NUM_ARGS")) wrong_counts.insert(count);
+      }
+    }
     for (const Choice& choice : choices) {
+      if (wrong_counts.contains(choice.size())) continue;
       for (const bool constant_options : {false, true}) {
         const auto arguments = arguments_of(choice, constant_options);
         const auto function = attempt([&] { return bind(name, arguments, settings); });
