@@ -28,7 +28,7 @@ bool is_name_character(char c) {
 }
 
 // The first quote, backslash or control character, looked for in eight bytes at a time.
-const char* find_special(const char* next, const char* end, char quote) {
+[[gnu::always_inline]] inline const char* find_special(const char* next, const char* end, char quote) {
   constexpr uint64_t kOnes = 0x0101010101010101;
   // Marks the bytes below `limit`. The lowest mark is exact.
   const auto below = [](uint64_t word, uint64_t limit) {

@@ -219,6 +219,7 @@ void append_sequence(std::vector<T>& values, Int128 start, Int128 stop, Int128 s
     if (step > 0 ? value > stop : value < stop) return;
     values.push_back(static_cast<T>(value));
     if (value == stop) return;
+    check_element_count(std::ssize(values));  // months and days of opposite signs can defeat the estimate
   }
 }
 

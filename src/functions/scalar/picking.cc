@@ -35,7 +35,7 @@ Validity without_null_elements(const Vector& arrays, int64_t rows) {
 }
 
 void check_element_count(Int128 count) {
-  constexpr int64_t kMostElements = int64_t{1} << 27;
+  constexpr int64_t kMostElements = int64_t{1} << 26;
   if (count <= kMostElements) return;
   throw Error(
       ErrorKind::kRuntime, "COLLECTION_SIZE_LIMIT_EXCEEDED.PARAMETER",
