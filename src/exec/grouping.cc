@@ -1,6 +1,7 @@
 #include "exec/grouping.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include <arrow/array.h>
 
@@ -9,6 +10,7 @@ namespace {
 
 // A worker's own table is emptied at this size, so that it stays near the cache.
 constexpr size_t kPartialGroups = 64 * 1024;
+constexpr size_t kHeldBackGroups = 1024 * 1024;
 // It is worth keeping if it turns this many rows into one.
 constexpr int64_t kUsefulReduction = 2;
 constexpr int64_t kBypassRows = 4'000'000;
@@ -28,6 +30,17 @@ std::optional<size_t> window_key(const Plan& plan) {
   const auto key = std::ranges::find_if(node.keys, reads_window);
   if ((*key)->as<expr::Column>() == nullptr) return std::nullopt;
   return key - node.keys.begin();
+}
+
+// A stable counting sort.
+void sort_by_slot(std::vector<Row>& rows) {
+  std::vector<uint32_t> next(kSlots);
+  std::vector<Slot> slots(rows.size());
+  for (size_t i = 0; i < rows.size(); ++i) ++next[slots[i] = RowTable::hash(rows[i]).slot];
+  std::exclusive_scan(next.begin(), next.end(), next.begin(), 0U);
+  std::vector<Row> sorted(rows.size());
+  for (size_t i = 0; i < rows.size(); ++i) sorted[next[slots[i]]++] = rows[i];
+  rows = std::move(sorted);
 }
 
 }  // namespace
@@ -70,20 +83,14 @@ std::optional<int64_t> Grouping::closing_time(std::string_view key) const {
   return WindowGrid::shifted(key_suffix(key), window_ ? window_->length() : 0);
 }
 
-void Grouping::consume(Operator& input, Execution& execution, const Locate& locate) {
+void Grouping::consume(Operator& input, Execution& execution, const Locate& locate, bool in_slot_order) {
+  in_slot_order_ = in_slot_order;
   execution.in_full([&] {
     input.run(execution, [&](const Batch& batch, const Lane& lane) {
       add(evaluator_->evaluate(batch, execution.context(lane)), lane.worker, locate);
     });
   });
-  const bool is_much =
-      std::ranges::any_of(workers_, [](const Worker& w) { return w.partial.size() > kBatchRows / 2; });
-  if (is_much) {
-    execution.runtime().threads.for_each(workers_.size(),
-                                         [&](size_t worker, size_t) { flush(worker, locate); });
-  } else {
-    for (size_t worker = 0; worker < workers_.size(); ++worker) flush(worker, locate);
-  }
+  flush_all(execution.runtime().threads, locate);
   for (AggregateSet::SeenValues& seen : seen_) seen.clear();
 }
 
@@ -101,7 +108,7 @@ void Grouping::add(Batch values, size_t index, const Locate& locate) {
   const auto inputs = std::span(values.columns).subspan(key_count);
   const RowIndices all = all_rows(values.rows, worker.positions);
 
-  if (worker.bypass_rows > 0 || aggregates_.has_distinct()) {
+  if ((worker.bypass_rows > 0 && !in_slot_order_) || aggregates_.has_distinct()) {
     worker.bypass_rows -= values.rows;
     router_.route(worker.keys, all, index, [&](size_t shard, RowIndices which) {
       locate(shard, worker.keys, which, worker.rows);
@@ -112,7 +119,7 @@ void Grouping::add(Batch values, size_t index, const Locate& locate) {
   worker.partial.upsert(worker.keys, all, worker.rows);
   aggregates_.update(worker.rows, inputs, all);
   worker.partial_input += values.rows;
-  if (worker.partial.size() >= kPartialGroups) {
+  if (worker.partial.size() >= (in_slot_order_ ? kHeldBackGroups : kPartialGroups)) {
     const bool reduces =
         worker.partial_input >= kUsefulReduction * static_cast<int64_t>(worker.partial.size());
     if (!reduces && (!window_ || window_->is_tumbling())) worker.bypass_rows = kBypassRows;
@@ -120,8 +127,41 @@ void Grouping::add(Batch values, size_t index, const Locate& locate) {
   }
 }
 
-// Merges a worker's own groups into the shards.
 void Grouping::flush(size_t index, const Locate& locate) {
+  Worker& worker = workers_[index];
+  std::vector<Row> groups = worker.partial.rows();
+  if (in_slot_order_ && std::ssize(groups) > kBatchRows) sort_by_slot(groups);
+  merge_groups(groups, index, locate);
+  worker.partial.clear();
+  worker.partial_input = 0;
+}
+
+void Grouping::flush_all(ThreadPool& threads, const Locate& locate) {
+  int64_t count = 0;
+  for (const Worker& worker : workers_) count += static_cast<int64_t>(worker.partial.size());
+  if (count <= kBatchRows) {
+    for (size_t worker = 0; worker < workers_.size(); ++worker) flush(worker, locate);
+    return;
+  }
+  if (!in_slot_order_)
+    return threads.for_each(workers_.size(), [&](size_t worker, size_t) { flush(worker, locate); });
+
+  std::vector<Row> groups;
+  for (const Worker& worker : workers_) groups.append_range(worker.partial.rows());
+  sort_by_slot(groups);
+  threads.for_each(sharding().count(), [&](size_t shard, size_t worker) {
+    const auto shard_of = [&](Row row) { return sharding().shard_of(RowTable::hash(row).slot); };
+    merge_groups(std::ranges::equal_range(groups, shard, {}, shard_of), worker, locate);
+  });
+  for (Worker& worker : workers_) {
+    worker.partial.release();
+    worker.partial_input = 0;
+  }
+}
+
+// Merges groups from the workers' own tables into the shards, with one worker's buffers.
+void Grouping::merge_groups(std::span<const Row> groups, size_t index, const Locate& locate) {
+  constexpr size_t kPrefetchLead = 16;
   Worker& worker = workers_[index];
   std::vector<Row> origins, from;
   const auto send = [&] {
@@ -136,7 +176,9 @@ void Grouping::flush(size_t index, const Locate& locate) {
     origins.clear();
   };
   worker.keys.clear();
-  for (Row row : worker.partial.rows()) {
+  for (size_t i = 0; i < groups.size(); ++i) {
+    if (i + kPrefetchLead < groups.size()) worker.partial.prefetch(groups[i + kPrefetchLead]);
+    Row row = groups[i];
     const std::string_view key = worker.partial.key(row);
     if (window_ && !window_->is_tumbling()) {
       window_->for_each_window(key_suffix(key), [&](int64_t start) {
@@ -150,8 +192,6 @@ void Grouping::flush(size_t index, const Locate& locate) {
     if (std::ssize(origins) >= kBatchRows) send();
   }
   send();
-  worker.partial.clear();
-  worker.partial_input = 0;
 }
 
 Batch Grouping::results(const RowTable& table, std::span<const Row> rows) const {

@@ -36,8 +36,9 @@ class Grouping {
   // The time at which a watermark closes this key's group, if one can.
   std::optional<int64_t> closing_time(std::string_view key) const;
 
-  // Runs `input` and adds all its rows.
-  void consume(Operator& input, Execution& execution, const Locate& locate);
+  // Runs `input` and adds all its rows. With `in_slot_order` it holds back many more groups and locates them
+  // in order, which costs a pass over them but lets a store on disk read each of its blocks once.
+  void consume(Operator& input, Execution& execution, const Locate& locate, bool in_slot_order = false);
 
   // The Aggregate's output for these rows of `table`.
   Batch results(const RowTable& table, std::span<const Row> rows) const;
@@ -54,6 +55,8 @@ class Grouping {
 
   void add(Batch values, size_t worker, const Locate& locate);
   void flush(size_t worker, const Locate& locate);
+  void flush_all(ThreadPool& threads, const Locate& locate);
+  void merge_groups(std::span<const Row> groups, size_t worker, const Locate& locate);
 
   std::optional<WindowGrid> window_;
   size_t window_position_ = 0;  // among the output's keys
@@ -62,6 +65,7 @@ class Grouping {
   KeyLayout layout_;  // the plain keys, then a window's start or an event time as the suffix
   AggregateSet aggregates_;
   std::optional<Evaluator> evaluator_;  // of the layout's columns, then the aggregates' inputs
+  bool in_slot_order_ = false;
   ShardRouter router_;
   std::vector<Worker> workers_;
   std::vector<AggregateSet::SeenValues> seen_;  // by shard

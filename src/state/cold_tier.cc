@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <ranges>
 #include <tuple>
 
 #include <fmt/format.h>
@@ -45,6 +46,7 @@ rocksdb::Options make_options(rocksdb::Env& env, int64_t cache_bytes) {
   options.create_missing_column_families = true;
   options.info_log_level = rocksdb::WARN_LEVEL;
   options.stats_dump_period_sec = 0;
+  options.db_host_id.clear();
   return options;
 }
 
@@ -193,18 +195,27 @@ void ColdTier::capture(const std::function<void(const std::filesystem::path&)>& 
 }
 
 void ColdTier::get(std::span<const std::string> keys, const Found& found) const {
-  const std::vector<rocksdb::Slice> slices(keys.begin(), keys.end());
+  // Sorted here, where most comparisons can be of one word.
+  std::vector<std::pair<uint64_t, std::string_view>> sorted;
+  sorted.reserve(keys.size());
+  for (const std::string& key : keys) {
+    uint64_t prefix = 0;
+    key.copy(reinterpret_cast<char*>(&prefix), sizeof prefix);
+    sorted.emplace_back(std::byteswap(prefix), key);
+  }
+  std::ranges::sort(sorted);
+  const std::vector<rocksdb::Slice> slices(std::from_range, sorted | std::views::values);
   std::vector<rocksdb::PinnableSlice> values(keys.size());
   std::vector<rocksdb::Status> statuses(keys.size());
   // Rows that are read stay in memory, so their blocks would only push the filters out of the cache.
   rocksdb::ReadOptions options;
   options.fill_cache = false;
   database_->db->MultiGet(options, database_->rows.get(), keys.size(), slices.data(), values.data(),
-                          statuses.data());
+                          statuses.data(), true);
   for (size_t i = 0; i < keys.size(); ++i) {
     if (statuses[i].IsNotFound()) continue;
     database_->check(statuses[i]);
-    found({keys[i], values[i].ToStringView()});
+    found({sorted[i].second, values[i].ToStringView()});
   }
 }
 

@@ -26,6 +26,7 @@ class StateTable {
   int64_t rows() const;
   int64_t bytes() const;
   bool has_changes() const;
+  bool has_cold_rows() const { return context_.cold_rows > 0; }
 
   // A number that is saved with the table's changes, for an operator whose rows hold several things each.
   int64_t counter() const { return counter_; }

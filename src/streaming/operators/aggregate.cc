@@ -47,7 +47,8 @@ class StreamingAggregate final : public StatefulOperator {
  private:
   void update(Execution& execution, const Emit& emit) override {
     if (grouping_.keys().types.empty()) touch_global_group();
-    grouping_.consume(input(), execution, std::bind_front(&StreamingAggregate::locate, this));
+    grouping_.consume(input(), execution, std::bind_front(&StreamingAggregate::locate, this),
+                      table().has_cold_rows());
     for (size_t shard = 0; shard < late_.size(); ++shard) {
       rows_updated_ += static_cast<int64_t>(table().shard(shard).change_count());
       rows_dropped_ += static_cast<int64_t>(late_[shard].size());
