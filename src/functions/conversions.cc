@@ -14,7 +14,7 @@ using enum TypeId;
 
 template <class Function>
 Conversion conversion(const DataType& to, Function function) {
-  return [to, function](const ArrayPtr& column) {
+  return [to, function = std::move(function)](const ArrayPtr& column) {
     return map_rows(std::array{Vector{column}}, column->length(), to, function);
   };
 }

@@ -50,7 +50,9 @@ uint64_t hash_big_integer(HashBytes hash, Int128 value, uint64_t seed) {
 
 template <class T, class Hash>
 Hasher hasher_of(const arrow::Array& column, Hash hash) {
-  return [values = Reader<T>(column), hash](int64_t row, uint64_t seed) { return hash(values[row], seed); };
+  return [values = Reader<T>(column), hash = std::move(hash)](int64_t row, uint64_t seed) {
+    return hash(values[row], seed);
+  };
 }
 
 Hasher present_hasher(const arrow::Array& column, const DataType& type, HashAlgorithm algorithm) {

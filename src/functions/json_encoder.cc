@@ -23,7 +23,9 @@ TextFormatter as_string(TextFormatter format) {
 
 template <class T, class Append>
 TextFormatter from_values(const arrow::Array& column, Append append) {
-  return [values = Reader<T>(column), append](std::string& out, int64_t row) { append(out, values[row]); };
+  return [values = Reader<T>(column), append = std::move(append)](std::string& out, int64_t row) {
+    append(out, values[row]);
+  };
 }
 
 TextFormatter bracketed(const arrow::Array& column, std::string_view brackets, TextFormatter item) {
@@ -49,7 +51,9 @@ JsonEncoder::JsonEncoder(const Options& options, const Settings& settings)
     : times_(options, settings),
       omits_null_fields_(options.get_boolean(
           "ignoreNullFields", settings.find("spark.sql.jsonGenerator.ignoreNullFields") != "false")) {
-  if (options.get_boolean("pretty", false)) throw unsupported("The JSON option pretty");
+  for (const std::string name : {"pretty", "writeNonAsciiCharacterAsCodePoint"}) {
+    if (options.get_boolean(name, false)) throw unsupported("The JSON option " + name);
+  }
 }
 
 TextFormatter JsonEncoder::formatter(const arrow::Array& column, const DataType& type) const {

@@ -150,7 +150,9 @@ class JsonTape::Parser {
   bool number() {
     const char* end = next_;
     const auto accept = [&](char one, char other) {
-      return end != end_ && (*end == one || *end == other) && ++end;
+      const bool found = end != end_ && (*end == one || *end == other);
+      if (found) ++end;
+      return found;
     };
     const auto digits = [&] {
       const char* start = end;

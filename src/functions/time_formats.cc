@@ -1,5 +1,6 @@
 #include "functions/time_formats.h"
 
+#include "common/error.h"
 #include "functions/datetime.h"
 
 namespace headrace {
@@ -8,7 +9,12 @@ TimeFormats::TimeFormats(const Options& options, const Settings& settings)
     : zone_(TimeZone::named(options.get("timeZone").value_or(settings.time_zone()))),
       date_(options.get("dateFormat"), "yyyy-MM-dd"),
       timestamp_(options.get("timestampFormat"), "yyyy-MM-dd'T'HH:mm:ss.SSSXXX"),
-      timestamp_ntz_(options.get("timestampNTZFormat"), "yyyy-MM-dd'T'HH:mm:ss.SSS") {}
+      timestamp_ntz_(options.get("timestampNTZFormat"), "yyyy-MM-dd'T'HH:mm:ss.SSS") {
+  if (!options.get("locale").value_or("en").starts_with("en"))
+    throw unsupported("A locale other than English");
+  if (options.get_boolean("enableDateTimeParsingFallback", false))
+    throw unsupported("The option enableDateTimeParsingFallback");
+}
 
 std::optional<int32_t> TimeFormats::parse_date(std::string_view text) const {
   return date_.is_given ? date_.pattern.parse_date(text) : headrace::parse_date(text);

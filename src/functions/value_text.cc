@@ -13,7 +13,9 @@ using enum TypeId;
 
 template <class T, class Append>
 TextFormatter formatter(const arrow::Array& column, Append append) {
-  return [values = Reader<T>(column), append](std::string& out, int64_t row) { append(out, values[row]); };
+  return [values = Reader<T>(column), append = std::move(append)](std::string& out, int64_t row) {
+    append(out, values[row]);
+  };
 }
 
 TextFormatter list_formatter(const arrow::Array& column, std::string_view brackets, TextFormatter item) {

@@ -65,8 +65,8 @@ BoundScalar bind_map(const CallSite& call) {
     };
     return finish_checked_maps(out, type, column(0), column(1));
   };
-  std::vector<DataType> parameters;
-  for (size_t i = 0; i < call.size(); ++i) parameters.push_back(type.fields()[i % 2].type);
+  std::vector<DataType> parameters(call.size());
+  for (size_t i = 0; i < call.size(); ++i) parameters[i] = type.fields()[i % 2].type;
   return {.parameters = parameters, .result = type, .nullable = false, .kernel = kernel};
 }
 
