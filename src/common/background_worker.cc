@@ -14,6 +14,7 @@ bool BackgroundWorker::is_idle() const {
 void BackgroundWorker::start(std::string name, Task task) {
   wait();
   stop_ = {};
+  last_task_ = name;
   auto run = [name = std::move(name), task = std::move(task), stop = stop_.get_token()] {
     try {
       task(stop);

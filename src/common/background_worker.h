@@ -17,6 +17,7 @@ class BackgroundWorker {
   ~BackgroundWorker() { cancel(); }
 
   bool is_idle() const;
+  const std::string& last_task() const { return last_task_; }
   // Waits for the previous task. A failure is logged under `name`, so a task must be one that can be retried.
   void start(std::string name, Task task);
   void wait();
@@ -25,6 +26,7 @@ class BackgroundWorker {
 
  private:
   bool has_thread_;
+  std::string last_task_;
   std::stop_source stop_;
   std::future<void> running_;
 };

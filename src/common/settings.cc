@@ -84,7 +84,8 @@ void validate(const KnownSetting& setting, std::string_view value) {
       require(parse_integer(value).has_value(), "TYPE_MISMATCH", "an 'int' value");
       return require(parse_integer(value) > 0, "REQUIREMENT", "positive");
     case SettingType::kPartitionCount:
-      return require(parse_integer(value) > 0 && parse_integer(value) <= 65'536, "REQUIREMENT", "from 1 to 65536");
+      return require(parse_integer(value) > 0 && parse_integer(value) <= 65'536, "REQUIREMENT",
+                     "from 1 to 65536");
     case SettingType::kBytes:
       return require(parse_byte_size(value).has_value(), "TYPE_MISMATCH", "a size, such as 64m");
     case SettingType::kDuration:

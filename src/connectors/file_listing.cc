@@ -63,7 +63,8 @@ DataType infer_partition_type(const std::vector<DataFile>& files, size_t column,
     are_integers &= text->find_first_not_of("+-0123456789") == std::string::npos;
     are_days &= is_day;
     are_times &= is_day || has_shape(*text, "0000-00-00 00:00:00");
-    are_numbers &= text->find_first_of("0123456789") != std::string::npos || text == "NaN" || text->ends_with("Infinity");
+    are_numbers &= text->find_first_of("0123456789") != std::string::npos || text == "NaN" ||
+                   text->ends_with("Infinity");
   }
   const ArrayPtr texts = unwrap(builder.Finish());
   if (texts->length() == 0) return TypeId::kNull;

@@ -64,6 +64,11 @@ class FileSource final : public Source {
     } catch (const Json::exception& error) {
       throw damaged_file(log_folder, error.what());
     }
+    // Every entry names a file. Going on without one would read that file again.
+    for (int64_t batch = 0; batch <= log_.latest().value_or(-1); ++batch) {
+      if (!batches_.contains(batch))
+        throw damaged_file(log_folder, fmt::format("the entry of batch {} names no file.", batch));
+    }
   }
 
   std::string description() const override {

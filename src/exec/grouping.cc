@@ -29,7 +29,12 @@ std::optional<size_t> window_key(const Plan& plan) {
   }
   const auto key = std::ranges::find_if(node.keys, reads_window);
   if ((*key)->as<expr::Column>() == nullptr) return std::nullopt;
-  return key - node.keys.begin();
+  // A key's suffix is the time at which it closes, so an event time among the other keys has first claim.
+  const size_t position = key - node.keys.begin();
+  for (size_t other = 0; other < node.keys.size(); ++other) {
+    if (other != position && plan.output[other].watermark_delay) return std::nullopt;
+  }
+  return position;
 }
 
 // A stable counting sort.

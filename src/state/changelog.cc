@@ -99,7 +99,10 @@ std::string Changelog::read(SlotRange slots) const {
   for (const Extent& extent : extents_) {
     end += extent.size;
     if (extent.slots.last < slots.first || extent.slots.first > slots.last) continue;
-    if (!file) file = storage_->open(path_);
+    if (!file) {
+      if (!storage_->stat(path_)) throw damaged_file(path_, "it is missing.");
+      file = storage_->open(path_);
+    }
     std::string records = read_at(*file, end - extent.size, extent.size);
     if (checksum(records) != extent.checksum) throw damaged_file(path_, "a checksum does not match.");
     if (!slots.contains(extent.slots.first) || !slots.contains(extent.slots.last))

@@ -16,13 +16,15 @@ Snapshot open_snapshot(const StateFolder& folder, StateVersion version, ColdTier
   int64_t size = 0;
   for (const SnapshotFile& file : snapshot.files) size += file.size;
   const bool in_full = size <= kAlwaysVerifiedBytes || folder.is_suspect();
-  for (const SnapshotFile& file : snapshot.files) verify_file(folder.storage(), folder.files_folder(), file, in_full);
+  for (const SnapshotFile& file : snapshot.files)
+    verify_file(folder.storage(), folder.files_folder(), file, in_full);
   download_files(folder.storage(), folder.files_folder(), snapshot.files, cold.folder());
   try {
     cold.open();
   } catch (const Error&) {
     // To name the file.
-    for (const SnapshotFile& file : snapshot.files) verify_file(folder.storage(), folder.files_folder(), file, true);
+    for (const SnapshotFile& file : snapshot.files)
+      verify_file(folder.storage(), folder.files_folder(), file, true);
     throw;
   }
   return snapshot;

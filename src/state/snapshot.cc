@@ -74,7 +74,8 @@ void verify_file(Storage& storage, const std::string& files_folder, const Snapsh
   const std::optional<FileInfo> info = storage.stat(path);
   if (!info) throw damaged_file(path, "it is missing.");
   if (info->size != file.size) throw damaged_file(path, "its size is not the one that its snapshot gives.");
-  if ((in_full || !is_table(file.local_name)) && read_through(*storage.open(path), [](auto) {}) != file.checksum) {
+  if ((in_full || !is_table(file.local_name)) &&
+      read_through(*storage.open(path), [](auto) {}) != file.checksum) {
     throw damaged_file(path, "its checksum does not match.");
   }
 }

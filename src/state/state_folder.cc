@@ -7,7 +7,6 @@
 #include <fmt/format.h>
 
 #include "common/error.h"
-
 #include "state/snapshot.h"
 #include "storage/path.h"
 
@@ -39,7 +38,8 @@ StateFolder::Lineage StateFolder::lineage(StateVersion head, std::span<const Sta
   while (lineage.snapshot && !std::ranges::binary_search(snapshots, *lineage.snapshot)) {
     const StateVersion version = *lineage.snapshot;
     lineage.snapshot = lineage.changelogs.emplace_back(storage_, changelog_path(version)).header().previous;
-    if (lineage.snapshot >= version) throw damaged_file(changelog_path(version), "it belongs to a later batch.");
+    if (lineage.snapshot >= version)
+      throw damaged_file(changelog_path(version), "it belongs to a later batch.");
   }
   std::ranges::reverse(lineage.changelogs);
   return lineage;

@@ -39,11 +39,10 @@ class StateFolder {
   // No upload of this epoch may be under way.
   void discard_before(StateVersion oldest, Epoch own) const;
 
-   // The versions that name the files in "changelogs" or "snapshots", oldest first.
+  // The versions that name the files in "changelogs" or "snapshots", oldest first.
   std::vector<StateVersion> versions_in(std::string_view folder) const;
 
  private:
-
   Storage& storage_;
   std::string path_;
 };

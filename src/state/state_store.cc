@@ -32,10 +32,13 @@ StateStore::StateStore(StateFolder folder, Epoch epoch, SnapshotPolicy policy, c
       sections_(sharding_.count()),
       memory_(runtime.memory) {}
 
-StateStore::~StateStore() {
-  // A job made of short runs would otherwise never finish a snapshot.
+void StateStore::end_snapshot() {
   if (is_snapshot_overdue_) background_.wait();
   background_.cancel();
+}
+
+StateStore::~StateStore() {
+  end_snapshot();
   try {
     if (cold_.has_seen_damage()) folder_.mark_suspect();
   } catch (const Error& error) {
@@ -132,7 +135,9 @@ void StateStore::committed(const std::stop_token& stop) {
   // A small state is not what fills the memory, and would gain nothing by leaving it.
   if (budget.used() > budget.limit() - headroom && memory_.bytes() > budget.limit() / 16) spill(stop);
   if (unsaved_.bytes >= policy_.bytes) background_.wait();
-  if (is_snapshot_due() && background_.is_idle()) start_snapshot();
+  if (!background_.is_idle()) return;
+  if (damage_) throw Error(*damage_);  // no later batch could be recovered
+  if (is_snapshot_due()) start_snapshot();
 }
 
 void StateStore::spill(const std::stop_token& stop) {
@@ -159,7 +164,12 @@ void StateStore::start_snapshot() {
   background_.start(
       "A state snapshot", [this, version = *head_, tables = summaries()](const std::stop_token& stop) {
         ThreadPool this_thread(1);
-        feed_cold_tier(this_thread, stop);
+        try {
+          feed_cold_tier(this_thread, stop);
+        } catch (const Error& error) {
+          if (error.condition() == "HEADRACE_DAMAGED_FILE") damage_ = error;
+          throw;
+        }
         Snapshot snapshot{tables};
         cold_.capture([&](const std::filesystem::path& database) {
           snapshot.files =

@@ -47,6 +47,9 @@ class StateStore {
   void write_changelog(BatchId batch, Instant time, Instant next_watermark);
   // After the batch's commit: spills if memory is short, and starts a snapshot if one is due.
   void committed(const std::stop_token& stop);
+  // At the end of a run: abandons the snapshot under way, unless it covers changelogs of earlier runs.
+  // A job made of short runs would otherwise never finish one.
+  void end_snapshot();
 
  private:
   struct Unsaved {  // what the newest snapshot lacks
@@ -83,6 +86,7 @@ class StateStore {
   // These belong to the background task while there is one.
   std::vector<Changelog> unfed_;
   std::vector<SnapshotFile> uploaded_;
+  std::optional<Error> damage_;
 };
 
 }  // namespace headrace

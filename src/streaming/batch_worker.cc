@@ -23,6 +23,7 @@ std::vector<OperatorLayout> BatchWorker::operators() const {
   std::vector<OperatorLayout> layouts;
   for (const CompiledStream::Stateful& entry : stream_.stateful) {
     layouts.emplace_back(entry.op->layout()).description = description_to_json(entry.op->state_description());
+    layouts.back().sources = entry.sources;
   }
   return layouts;
 }

@@ -17,6 +17,7 @@ constexpr std::string_view kCommits = "commits";
 constexpr std::string_view kEpochs = "epochs";
 constexpr std::string_view kLogVersion = "v1";
 constexpr std::string_view kNoOffset = "-";
+constexpr const char* kChecksum = "headraceChecksum";
 
 Error in_use(std::string_view checkpoint) {
   return {
@@ -63,7 +64,7 @@ Checkpoint::Checkpoint(Storage& storage, std::string path) : CheckpointReader(st
 }
 
 void Checkpoint::refuse_foreign() const {
-  if (!numbers_in(kEpochs).empty() || !last_planned()) return;
+  if (!last_planned() || !numbers_in(kEpochs).empty() || storage_.stat(layout_path())) return;
   throw Error(
       ErrorKind::kUnsupported, "HEADRACE_FOREIGN_CHECKPOINT",
       fmt::format("The checkpoint {} was not written by Headrace, and resuming from Spark's checkpoints "
@@ -74,7 +75,7 @@ void Checkpoint::refuse_foreign() const {
 void Checkpoint::claim_epoch() {
   const std::vector<int64_t> earlier = numbers_in(kEpochs);
   epoch_ = {earlier.empty() ? 0 : earlier.back() + 1};
-  write_entry(entry_path(kEpochs, epoch_.value), "");
+  write_entry(entry_path(kEpochs, epoch_.value), kLogVersion);
   for (const int64_t epoch : earlier) storage_.remove(entry_path(kEpochs, epoch));
 }
 
@@ -156,7 +157,12 @@ std::optional<CommitEntry> CheckpointReader::find_commit(BatchId batch) const {
   const std::optional<std::string> text = storage_.read(path);
   if (!text) return std::nullopt;
   return parse_entry(*text, path, [&](const Json& json, std::span<const std::string_view>) {
-    CommitEntry entry{instant_at(json, "nextBatchWatermarkMs")};
+    Json content = json;
+    content.erase(kChecksum);
+    if (json.at(kChecksum) != checksum(to_text(content)))
+      throw damaged_file(path, "its checksum does not match.");
+    CommitEntry entry{.next_watermark = instant_at(json, "nextBatchWatermarkMs"),
+                      .owes_batch = json.at("headraceOwesBatch")};
     if (const Json& state = json.at("headraceState"); !state.is_null()) {
       entry.state = StateVersion::parse(state.get<std::string>());
       if (!entry.state || entry.state->batch > batch) throw damaged_file(path, "it names no valid state.");
@@ -180,8 +186,10 @@ void Checkpoint::write_offsets(BatchId batch, const OffsetEntry& entry) const {
 }
 
 void Checkpoint::write_commit(BatchId batch, const CommitEntry& entry) const {
-  const Json json = {{"nextBatchWatermarkMs", epoch_millis(entry.next_watermark)},
-                     {"headraceState", entry.state ? Json(entry.state->name()) : Json()}};
+  Json json = {{"nextBatchWatermarkMs", epoch_millis(entry.next_watermark)},
+               {"headraceState", entry.state ? Json(entry.state->name()) : Json()},
+               {"headraceOwesBatch", entry.owes_batch}};
+  json[kChecksum] = checksum(to_text(json));
   write_entry(entry_path(kCommits, batch.value), fmt::format("{}\n{}", kLogVersion, to_text(json)));
 }
 

@@ -28,6 +28,8 @@ struct OffsetEntry {
 struct CommitEntry {
   Instant next_watermark;
   std::optional<StateVersion> state;
+  // The run meant to follow it with a batch without data. If it did not get to, the next run does.
+  bool owes_batch = false;
 };
 
 // Reads a query's checkpoint folder, which docs/checkpoints.md describes. Thread-safe.

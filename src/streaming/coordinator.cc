@@ -13,6 +13,8 @@
 namespace headrace {
 namespace {
 
+constexpr std::string_view kCleanUp = "Cleaning up a checkpoint";
+
 constexpr const char* kWatermarkPolicy = "spark.sql.streaming.multipleWatermarkPolicy";
 // The first run's values hold for the checkpoint's whole life.
 constexpr std::array kFrozenSettings = {kWatermarkPolicy, "spark.sql.streaming.stateStore.providerClass"};
@@ -43,12 +45,14 @@ uint64_t batch_seed(std::string_view query_id, BatchId batch) {
 }  // namespace
 
 Coordinator::Coordinator(const Checkpoint& checkpoint, Partitioning& partitioning, BatchWorker& worker,
-                         Sink& sink, Settings settings, const Runtime& runtime, std::stop_token stop)
+                         Sink& sink, Settings settings, ReadLimit limit, const Runtime& runtime,
+                         std::stop_token stop)
     : checkpoint_(checkpoint),
       partitioning_(partitioning),
       worker_(worker),
       sink_(sink),
       settings_(std::move(settings)),
+      limit_(limit),
       runtime_(runtime),
       stop_(std::move(stop)),
       background_(runtime.threads.concurrency() > 1),
@@ -68,6 +72,12 @@ Coordinator::Coordinator(const Checkpoint& checkpoint, Partitioning& partitionin
   recover();
 }
 
+Coordinator::~Coordinator() {
+  state_.end_snapshot();
+  start_clean_up();
+  background_.wait();
+}
+
 void Coordinator::recover() {
   Instant watermark;
   std::optional<StateVersion> state;
@@ -77,17 +87,22 @@ void Coordinator::recover() {
     state = commit.state;
     previous_watermark_ = offsets.watermark;
     watermark = std::max(offsets.watermark, commit.next_watermark);
+    wants_no_data_batch_ = commit.owes_batch;
   };
-  if (const std::optional<BatchId> last = checkpoint_.last_planned()) {
+  // The last commit too, so that a lost offset entry is named.
+  const std::vector<BatchId> committed = checkpoint_.committed_batches();
+  const std::optional<BatchId> last = std::max(
+      checkpoint_.last_planned(), committed.empty() ? std::nullopt : std::optional(committed.back()));
+  if (last) {
     const OffsetEntry offsets = read_offsets(*last);
     for (const char* key : kFrozenSettings) {
       if (offsets.settings.contains(key)) settings_.set(key, offsets.settings.at(key));
     }
     if (const std::optional<CommitEntry> commit = checkpoint_.find_commit(*last)) {
       resume_after(*last, offsets, *commit);
-    } else if (const std::optional<CommitEntry> adopted = adopt_published(*last)) {
+    } else if (const std::optional<CommitEntry> adopted = adopt_published(*last, offsets)) {
       resume_after(*last, offsets, *adopted);
-      note_watermark_move(watermark);
+
     } else {
       const BatchId before = last->previous();
       if (before.value >= 0) resume_after(before, read_offsets(before), checkpoint_.read_commit(before));
@@ -104,13 +119,14 @@ void Coordinator::recover() {
 
 // Commits the attempt that the sink has published. If that changed no state there is nothing to adopt,
 // and the batch runs again, with the sink discarding it.
-std::optional<CommitEntry> Coordinator::adopt_published(BatchId batch) {
+std::optional<CommitEntry> Coordinator::adopt_published(BatchId batch, const OffsetEntry& offsets) {
   const std::optional<Epoch> epoch = sink_.published_by(batch);
   if (!epoch) return std::nullopt;
   const StateVersion attempt{batch, *epoch};
   const std::string changelog = checkpoint_.state_folder().changelog_path(attempt);
   if (!runtime_.storage.stat(changelog)) return std::nullopt;
-  const CommitEntry commit{Changelog(runtime_.storage, changelog).header().next_watermark, attempt};
+  const Instant next_watermark = Changelog(runtime_.storage, changelog).header().next_watermark;
+  const CommitEntry commit{next_watermark, attempt, calls_for_batch(offsets.watermark, next_watermark)};
   checkpoint_.write_commit(batch, commit);
   return commit;
 }
@@ -137,7 +153,7 @@ void Coordinator::freeze_available() {
   for (const auto& source : sources_) source->freeze_available();
 }
 
-bool Coordinator::plan_batch(ReadLimit limit) {
+bool Coordinator::plan_batch() {
   trigger_time_ = {};
   previous_start_ = std::exchange(started_, runtime_.clock.now());
   if (planned_) return true;
@@ -147,7 +163,7 @@ bool Coordinator::plan_batch(ReadLimit limit) {
 
   OffsetEntry entry{watermark_.current(), *started_};
   for (const auto& [source, start] : std::views::zip(sources_, committed_ends_)) {
-    entry.ends.push_back(source->next_offset(start, limit));
+    entry.ends.push_back(source->next_offset(start, limit_));
   }
   planning_time_ = trigger_time_.elapsed();
   if (entry.ends == committed_ends_ && !wants_no_data_batch_) return false;
@@ -175,8 +191,10 @@ Progress Coordinator::run_batch() {
     if (!is_plan_logged_) write_offsets();
   });
   timed("addBatch", [&] { compute_and_publish(progress); });
-  timed("commitOffsets",
-        [&] { checkpoint_.write_commit(next_batch_, {watermark_.current(), state_.head()}); });
+  timed("commitOffsets", [&] {
+    wants_no_data_batch_ = calls_for_batch(planned_->watermark, watermark_.current());
+    checkpoint_.write_commit(next_batch_, {watermark_.current(), state_.head(), wants_no_data_batch_});
+  });
 
   has_run_batch_ = true;
   describe_trigger(progress);
@@ -213,23 +231,29 @@ void Coordinator::after_commit() {
   }
   committed_ends_ = done.ends;
   previous_watermark_ = done.watermark;
-  note_watermark_move(watermark_.current());
+
   const BatchId batch = std::exchange(next_batch_, next_batch_.next());
 
-  state_.committed(stop_);
   if (const std::optional<BatchId> oldest = retention_.committed(batch, runtime_.clock.now()))
     discard_before_ = oldest;
-  if (discard_before_ && background_.is_idle()) {
-    background_.start("Cleaning up a checkpoint",
-                      [this, oldest = *std::exchange(discard_before_, std::nullopt)](const std::stop_token&) {
-                        checkpoint_.discard_before(oldest);
-                      });
-  }
+  // Clean-ups and snapshots share the background, and take turns so that neither starves the other.
+  if (!background_.last_task().empty() && background_.last_task() != kCleanUp) start_clean_up();
+  state_.committed(stop_);
+  start_clean_up();
 }
 
-void Coordinator::note_watermark_move(Instant next) {
-  wants_no_data_batch_ = worker_.would_use(previous_watermark_, next) &&
-                         settings_.boolean("spark.sql.streaming.noDataMicroBatches.enabled");
+void Coordinator::start_clean_up() {
+  if (!discard_before_ || !background_.is_idle()) return;
+  background_.start(std::string(kCleanUp),
+                    [this, oldest = *std::exchange(discard_before_, std::nullopt)](const std::stop_token&) {
+                      checkpoint_.discard_before(oldest);
+                    });
+}
+
+// Whether the watermark's move is a reason for a batch without data. Under the once trigger it never is.
+bool Coordinator::calls_for_batch(Instant from, Instant to) const {
+  return limit_ != ReadLimit::kEverything && worker_.would_use(from, to) &&
+         settings_.boolean("spark.sql.streaming.noDataMicroBatches.enabled");
 }
 
 Progress Coordinator::idle() {

@@ -28,16 +28,17 @@ namespace headrace {
 class Coordinator {
  public:
   // Recovers from the checkpoint.
-  Coordinator(const Checkpoint& checkpoint, Partitioning& partitioning, BatchWorker& worker, Sink& sink, Settings settings,
-              const Runtime& runtime, std::stop_token stop);
-  
+  Coordinator(const Checkpoint& checkpoint, Partitioning& partitioning, BatchWorker& worker, Sink& sink,
+              Settings settings, ReadLimit limit, const Runtime& runtime, std::stop_token stop);
+
+  ~Coordinator();
 
   // For availableNow.
   void freeze_available();
 
   // Begins a trigger. Returns whether there is a batch to run: an unfinished one, new data, or a watermark
   // that has moved.
-  bool plan_batch(ReadLimit limit);
+  bool plan_batch();
   bool has_new_data() const;
   bool has_backlog() const;
   // Ends the trigger, in one of these two ways.
@@ -46,12 +47,13 @@ class Coordinator {
 
  private:
   void recover();
-  std::optional<CommitEntry> adopt_published(BatchId batch);
+  std::optional<CommitEntry> adopt_published(BatchId batch, const OffsetEntry& offsets);
   OffsetEntry read_offsets(BatchId batch) const;
   void write_offsets() const;
   void compute_and_publish(Progress& progress);
   void after_commit();
-  void note_watermark_move(Instant next);
+  void start_clean_up();
+  bool calls_for_batch(Instant from, Instant to) const;
   void describe_trigger(Progress& progress);
 
   const Checkpoint& checkpoint_;
@@ -59,6 +61,7 @@ class Coordinator {
   BatchWorker& worker_;
   Sink& sink_;
   Settings settings_;
+  ReadLimit limit_;
   const Runtime& runtime_;
   std::stop_token stop_;
   std::vector<size_t> source_ids_;

@@ -20,6 +20,7 @@ Json to_json(const QueryLayout& layout) {
                          {"key", entry.key},
                          {"value", entry.value},
                          {"tables", entry.tables},
+                         {"sources", entry.sources},
                          {"description", entry.description}});
   }
   return {{"sources", layout.sources}, {"operators", std::move(operators)}};
@@ -80,8 +81,8 @@ QueryLayout read_layout(const CheckpointReader& checkpoint) {
   const Json json = unseal(*text, path);
   QueryLayout layout{json.at("sources")};
   for (const Json& entry : json.at("operators")) {
-    layout.operators.push_back(
-        {entry.at("name"), entry.at("key"), entry.at("value"), entry.at("tables"), entry.at("description")});
+    layout.operators.push_back({entry.at("name"), entry.at("key"), entry.at("value"), entry.at("tables"),
+                                entry.at("sources"), entry.at("description")});
   }
   return layout;
 }
@@ -105,12 +106,23 @@ StoredIds bind_layout(const QueryLayout& query, const Checkpoint& checkpoint) {
   if (query.operators.size() != stored.operators.size()) throw operators_changed(query, stored);
 
   StoredIds ids{match(query.sources, stored.sources)};
-  for (const auto& [now, position] :
-       std::views::zip(query.operators, match(query.operators, stored.operators))) {
+  std::vector<OperatorLayout> operators = query.operators;
+  for (OperatorLayout& entry : operators) {
+    for (std::set<size_t>& sources : entry.sources) {
+      sources = {std::from_range,
+                 sources | std::views::transform([&](size_t source) { return ids.sources[source]; })};
+    }
+  }
+  for (const auto& [now, position] : std::views::zip(operators, match(operators, stored.operators))) {
     const OperatorLayout& before = stored.operators[position];
     if (now.name != before.name) throw operators_changed(query, stored);
     check_same_schema("STATE_STORE_KEY_SCHEMA_NOT_COMPATIBLE", "key", now, now.key, before.key);
     check_same_schema("STATE_STORE_VALUE_SCHEMA_NOT_COMPATIBLE", "value", now, now.value, before.value);
+    if (now.sources != before.sources) {
+      throw Error(ErrorKind::kRuntime, "STREAMING_STATEFUL_OPERATOR_NOT_MATCH_IN_STATE_METADATA",
+                  fmt::format("The state of {} was built from the sources {}, and it now reads {}. {}",
+                              now.name, before.sources, now.sources, kAdvice));
+    }
     ids.first_tables.push_back(stored.first_table(position));
   }
   return ids;

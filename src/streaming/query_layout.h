@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -14,10 +15,11 @@ struct OperatorLayout {
   std::vector<std::string> key;    // types
   std::vector<std::string> value;  // aggregates' state names, or types
   size_t tables = 1;
-  Json description;  // a StateDescription, which plays no part in matching
+  std::vector<std::set<size_t>> sources;  // that feed each of its inputs, by position in the QueryLayout
+  Json description;                       // a StateDescription, which plays no part in matching
 
   bool operator==(const OperatorLayout& other) const {
-    return name == other.name && key == other.key && value == other.value;
+    return name == other.name && key == other.key && value == other.value && sources == other.sources;
   }
 };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 
 #include "exec/grouping.h"
 #include "exec/hash_join.h"
@@ -17,6 +18,13 @@ namespace {
 void for_each_node(const Plan& plan, const std::function<void(const Plan&)>& visit) {
   visit(plan);
   for (const PlanPtr& child : plan.children) for_each_node(*child, visit);
+}
+
+bool aggregates_a_stream(const Plan& plan) {
+  bool found = false;
+  for_each_node(
+      plan, [&](const Plan& node) { found |= node.as<plan::Aggregate>() != nullptr && is_streaming(node); });
+  return found;
 }
 
 // Tells whether a static plan may give other rows than when it was last asked.
@@ -62,7 +70,7 @@ class StreamingPlanner final : public PhysicalPlanner {
     if (plan.as<plan::Deduplicate>() != nullptr) {
       return build_stateful(make_streaming_deduplicate(plan, threads()), plan, {&plan.child()});
     }
-    if (plan.as<plan::Limit>() != nullptr && mode_ == OutputMode::kAppend) {
+    if (plan.as<plan::Limit>() != nullptr && (mode_ == OutputMode::kAppend || !aggregates_a_stream(plan))) {
       return build_stateful(make_streaming_limit(plan), plan, {&plan.child()});
     }
     if (plan.as<plan::Join>() != nullptr) return build_join(plan);
@@ -105,10 +113,24 @@ class StreamingPlanner final : public PhysicalPlanner {
                              const std::vector<const Plan*>& inputs) {
     const size_t position = stream_.stateful.size();
     stream_.stateful.push_back({op.get()});
-    for (const Plan* input : inputs) op->add_input(build(*input));
+    for (const Plan* input : inputs) {
+      op->add_input(build(*input));
+      stream_.stateful[position].sources.push_back(sources_of(*input));
+    }
     stream_.stateful[position].lag = input_lag(plan);
     added_lags_[&plan] = op->output_lag();
     return op;
+  }
+
+  std::set<size_t> sources_of(const Plan& plan) const {
+    std::set<size_t> sources;
+    for_each_node(plan, [&](const Plan& node) {
+      for (const auto& [position, input] : std::views::enumerate(stream_.inputs)) {
+        if (node.as<plan::Scan>() != nullptr && node.as<plan::Scan>()->relation == input.table)
+          sources.insert(position);
+      }
+    });
+    return sources;
   }
 
   // Every withWatermark hands on the query's watermark, and a node goes by the slowest input that has one.

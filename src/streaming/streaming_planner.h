@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "streaming/operators/input_operators.h"
@@ -20,6 +21,7 @@ struct CompiledStream {
     StatefulOperator* op;
     // How far its watermark runs behind the query's. Nothing if no withWatermark feeds it.
     std::optional<Millis> lag;
+    std::vector<std::set<size_t>> sources;  // for each of its inputs, positions in `inputs`
 
     Instant watermark(Instant of_query) const {
       return lag ? std::max(of_query - *lag, Instant()) : Instant();

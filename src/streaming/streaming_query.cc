@@ -88,26 +88,27 @@ class StreamingQuery::Run {
     for (const std::string& warning : worker.growth_warnings()) {
       log(LogLevel::kWarning, fmt::format("In query {}, {}", identity_.name.value_or(identity_.id), warning));
     }
-    Coordinator coordinator(*checkpoint_, *partitioning_, worker, *sink_, spec_.settings, runtime_, stop_.get_token());
-
     const Trigger::Kind kind = spec_.trigger.kind;
+    const ReadLimit limit = kind == Trigger::Kind::kOnce ? ReadLimit::kEverything : ReadLimit::kPerTrigger;
+    Coordinator coordinator(*checkpoint_, *partitioning_, worker, *sink_, spec_.settings, limit, runtime_,
+                            stop_.get_token());
+
     if (kind == Trigger::Kind::kAvailableNow) coordinator.freeze_available();
     while (!stop_.stop_requested()) {
       const Instant started = runtime_.clock.now();
-      const bool ran =
-          fire(coordinator, kind == Trigger::Kind::kOnce ? ReadLimit::kEverything : ReadLimit::kPerTrigger);
+      const bool ran = fire(coordinator);
       if (kind == Trigger::Kind::kOnce || (kind == Trigger::Kind::kAvailableNow && !ran)) return;
       if (kind == Trigger::Kind::kProcessingTime) await_next_trigger(started, ran, coordinator.has_backlog());
     }
   }
 
   // Returns whether it ran a batch.
-  bool fire(Coordinator& coordinator, ReadLimit limit) {
+  bool fire(Coordinator& coordinator) {
     publish([&] {
       ++triggers_begun_;
       status_ = {"Getting offsets from sources", status_.is_data_available, true};
     });
-    const bool has_batch = coordinator.plan_batch(limit);
+    const bool has_batch = coordinator.plan_batch();
     const bool has_data = coordinator.has_new_data();
     std::optional<Progress> progress;
     if (has_batch) {
@@ -239,7 +240,8 @@ std::string StreamingQuery::explain(bool extended) const {
 void StreamingQuery::set_partitions(int64_t count) {
   const std::scoped_lock lock(run_->mutex_);
   if (!run_->partitioning_) {
-    throw analysis_error("HEADRACE_STREAM_NOT_FOUND", fmt::format("The query {} is no longer running.", id()));
+    throw analysis_error("HEADRACE_STREAM_NOT_FOUND",
+                         fmt::format("The query {} is no longer running.", id()));
   }
   run_->partitioning_->request(count);
 }

@@ -1,10 +1,11 @@
 """Triggers, progress reports, the query's handle and its checkpoint, through the stock client."""
 
 import json
+import shutil
 import threading
 
 import pytest
-from events import batches
+from events import Events, batches
 from pyspark.errors import PySparkException, StreamingQueryException
 from pyspark.sql import functions as F
 from server import Server
@@ -178,3 +179,105 @@ def test_queries_run_side_by_side(server):
     for thread in threads:
         thread.join()
     assert results == {rows: sum(range(rows)) for rows in sizes}
+
+
+def collected(spark, frame, events, mode="append"):
+    """Runs the frame to the end of its input, and returns the rows of this run."""
+    output = events.checkpoint.with_name("output")
+
+    def keep(batch, _):
+        batch.write.mode("overwrite" if mode == "complete" else "append").parquet(str(output))
+
+    shutil.rmtree(output, ignore_errors=True)
+    writer = frame.writeStream.outputMode(mode).option("checkpointLocation", str(events.checkpoint))
+    writer.foreachBatch(keep).trigger(availableNow=True).start().awaitTermination()
+    return sorted(spark.read.parquet(str(output)).collect())
+
+
+def test_a_limit_below_an_aggregate_counts_over_all_batches(spark, events):
+    for _ in range(3):
+        events.add(("a", 1), ("a", 2), ("a", 3))
+    counts = events.stream(spark, maxFilesPerTrigger=1).limit(4).groupBy("k").count()
+    assert collected(spark, counts, events, "complete") == [("a", 4)]
+
+
+def test_a_window_over_another_column_does_not_close_a_group(spark, events):
+    events.add(("a", 100), ("a", 200))
+    events.add(("a", 201))
+    stream = events.stream(spark, maxFilesPerTrigger=1).withColumn("u", F.timestamp_seconds(F.lit(5)))
+    counts = stream.withWatermark("t", "0 seconds").groupBy(F.window("u", "10 seconds"), "t").count()
+    assert collected(spark, counts.select(F.col("t").cast("long")), events) == [(100,), (200,), (201,)]
+
+
+def test_a_join_keeps_its_rows_when_it_gains_watermarks(spark, events):
+    def pairs(watermarked):
+        sides = [events.stream(spark).where(F.col("k") == side).toDF(side, f"{side}_at") for side in "lr"]
+        if watermarked:
+            sides = [side.withWatermark(side.columns[1], "1 second") for side in sides]
+        on = F.expr("length(l) = length(r) AND r_at BETWEEN l_at AND l_at + INTERVAL 20 SECONDS")
+        return sides[0].join(sides[1], on).select("l", "r")
+
+    events.add(("l", 100))
+    assert collected(spark, pairs(False), events) == []
+    events.add(("r", 105))
+    assert collected(spark, pairs(True), events) == [("l", "r")]
+    events.add(("l", 500), ("r", 600))
+    assert batches(events.run(pairs(True), "append"))[-1]["stateOperators"][0]["numRowsTotal"] == 2
+
+
+def test_operators_follow_their_sources_when_branches_are_swapped(spark, events, tmp_path):
+    (tmp_path / "other").mkdir()
+    others = Events(tmp_path / "other")
+    first, second = (each.stream(spark).select("k").dropDuplicates() for each in (events, others))
+    events.add(("a", 1))
+    others.add(("b", 1))
+    assert collected(spark, first.union(second), events) == [("a",), ("b",)]
+    events.add(("a", 2), ("b", 2))
+    assert collected(spark, second.union(first), events) == [("b",)]
+
+
+def test_a_semi_join_on_one_hot_key_emits_each_left_row_once(spark, events):
+    events.add(*[(side, 100) for side in "lr" * 50_000])
+    events.add(("l", 100), ("r", 100))
+    stream = events.stream(spark, maxFilesPerTrigger=1)
+    left, right = (stream.where(F.col("k") == side).withWatermark("t", "1 hour") for side in "lr")
+    query = events.run(left.join(right, "t", "leftSemi"), "append")
+    assert [batch["sink"]["numOutputRows"] for batch in batches(query)] == [50_000, 1]
+
+
+def test_a_restart_runs_the_batch_without_data_that_a_crash_prevented(spark, events):
+    events.add(("a", 101), ("a", 130))
+    events.run(events.counts(spark), "append")
+    for log in ("offsets", "commits"):
+        (events.checkpoint / log / "1").unlink()
+    assert [batch["sink"]["numOutputRows"] for batch in batches(events.run(events.counts(spark), "append"))] == [1]
+
+
+@pytest.mark.parametrize(
+    ("name", "spoil", "message"),
+    [
+        ("sources/0/0", lambda path: path.write_text("v1"), "batch 0 names no file"),
+        ("commits/1", lambda path: path.write_text(path.read_text().replace('"1-0"', '"0-0"')), "checksum"),
+        ("offsets/1", lambda path: path.unlink(), "offsets/1 is damaged: it is missing"),
+    ],
+)
+def test_a_log_entry_that_is_well_formed_but_wrong_is_refused(spark, events, name, spoil, message):
+    events.add(("a", 101))
+    events.add(("a", 102))
+    counts = events.stream(spark, maxFilesPerTrigger=1).groupBy("k").count()
+    events.run(counts)
+    spoil(events.checkpoint / name)
+    with pytest.raises(StreamingQueryException, match=message):
+        events.run(counts)
+
+
+def test_a_changelog_lost_under_a_running_query_ends_it(spark, events):
+    spark.conf.set("spark.sql.streaming.stateStore.minDeltasForSnapshot", 2)
+    events.add(("a", 1))
+    query = events.writer(events.stream(spark).groupBy("k").count()).start()
+    query.processAllAvailable()
+    (events.checkpoint / "state/changelogs/0-0.changelog").unlink()
+    with pytest.raises(StreamingQueryException, match=r"0-0\.changelog"):
+        for second in range(10_000):  # until the snapshot, in the background, has needed it
+            events.add(("a", second))
+            query.processAllAvailable()

@@ -80,7 +80,7 @@ void JoinBuffer::add(Row first, int64_t time, bool matched, std::string_view val
   append_raw(rows, time);
   rows.push_back(static_cast<char>(matched));
   append_sized(rows, values);
-  if (expires_ && (was_empty || time < shard_.expiry(target))) shard_.set_expiry(target, time);
+  if (was_empty || time < shard_.expiry(target)) shard_.set_expiry(target, time);
   if (!was_empty && rows.size() > kChunkBytes) split(first, position, target);
 }
 
@@ -105,7 +105,8 @@ void JoinBuffer::split(Row first, size_t position, Row full) {
   reschedule(later);
 }
 
-void JoinBuffer::find(Row first, TimeRange range, std::vector<Entry>& entries) {
+void JoinBuffer::find(Row first, TimeRange range, std::vector<Entry>& entries, bool one_is_enough) {
+  const size_t before = entries.size();
   const std::string& list = list_of(first);
   const size_t last = last_position(list, [&](int64_t start) { return start <= range.last; });
   for (size_t position = last_position(list, [&](int64_t start) { return start < range.first; });
@@ -116,6 +117,7 @@ void JoinBuffer::find(Row first, TimeRange range, std::vector<Entry>& entries) {
       if (row.time < range.first || row.time > range.last) return;
       entries.push_back({holder, &rows[row.matched.begin() - rows.data()], row.values});
     });
+    if (one_is_enough && entries.size() > before) return entries.resize(before + 1);
   }
 }
 
@@ -142,7 +144,6 @@ void JoinBuffer::evict(Row expired, int64_t cutoff,
 }
 
 void JoinBuffer::reschedule(Row changed) {
-  if (!expires_) return;
   int64_t earliest = kNever;
   for_each_stored(rows_of(changed), [&](const Stored& row) { earliest = std::min(earliest, row.time); });
   shard_.set_expiry(changed, earliest);

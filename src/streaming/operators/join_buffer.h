@@ -35,13 +35,12 @@ class JoinBuffer {
   // The values of each row in a chunk's first blob.
   static std::vector<std::string_view> values_in(std::string_view rows);
 
-  JoinBuffer(StateShard& shard, const KeyLayout& chunk_keys, bool expires)
-      : shard_(shard), keys_(chunk_keys), expires_(expires) {}
+  JoinBuffer(StateShard& shard, const KeyLayout& chunk_keys) : shard_(shard), keys_(chunk_keys) {}
 
   // `first` is the key's first chunk, which the caller has upserted. A row without a time has kNever.
   void add(Row first, int64_t time, bool matched, std::string_view values);
-  // Appends the rows of this key whose time is in the range.
-  void find(Row first, TimeRange range, std::vector<Entry>& entries);
+  // Appends the rows of this key whose time is in the range, or only the first of them.
+  void find(Row first, TimeRange range, std::vector<Entry>& entries, bool one_is_enough = false);
   void mark_matched(const Entry& entry);
   // Removes an expired chunk's rows at or before `cutoff`, showing each to `removed`.
   void evict(Row chunk, int64_t cutoff,
@@ -57,7 +56,7 @@ class JoinBuffer {
 
   StateShard& shard_;
   const KeyLayout& keys_;
-  bool expires_;
+
   KeyBatch key_;
   std::vector<Row> found_;
 };

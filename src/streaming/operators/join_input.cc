@@ -1,5 +1,6 @@
 #include "streaming/operators/join_input.h"
 
+#include <algorithm>
 #include <numeric>
 
 #include <arrow/array.h>
@@ -28,14 +29,32 @@ bool is_own(const Expr& part, const Plan& join, JoinSide side) {
   return is_deterministic(part) && reads_only(part, columns_of(join, side));
 }
 
+// The column by which a side's rows are kept in order: its event time, or else the one timestamp that the
+// condition reads. So a watermark that is added later finds the rows already ordered for it.
+std::optional<size_t> ordering_column(const Plan& join, JoinSide side) {
+  const Attributes& columns = columns_of(join, side);
+  if (const std::optional<size_t> event_time = event_time_position(columns)) return event_time;
+  const ExprPtr condition = JoinInput::shared_condition(join);
+  const auto is_read_time = [&](const Attribute& column) {
+    return condition && column.field.type.is(TypeId::kTimestamp) && reads_column(*condition, column.id);
+  };
+  if (std::ranges::count_if(columns, is_read_time) != 1) return std::nullopt;
+  return std::ranges::find_if(columns, is_read_time) - columns.begin();
+}
+
 // How much earlier than its partner's time a matching row of `side` can be, if the condition proves a limit.
-// Only comparisons of the two event times in plain time arithmetic count, as casts would blur them.
+// Only comparisons of the two ordering columns in plain time arithmetic count, as casts would blur them.
 std::optional<Micros> reach_back(const Plan& join, JoinSide side) {
   Attributes times;
-  for (const PlanPtr& child : join.children) {
-    const std::optional<size_t> position = event_time_position(child->output);
-    if (!position || !child->output[*position].field.type.is(TypeId::kTimestamp)) return std::nullopt;
-    times.push_back(child->output[*position]);
+  std::vector<PlanPtr>
+      marked;  // the sides as if those columns had watermarks, which is what the solver needs
+  for (const JoinSide each : {JoinSide::kLeft, JoinSide::kRight}) {
+    Plan child = *join.children[std::to_underlying(each)];
+    const std::optional<size_t> position = ordering_column(join, each);
+    if (!position || !child.output[*position].field.type.is(TypeId::kTimestamp)) return std::nullopt;
+    child.output[*position].watermark_delay = Millis(0);
+    times.push_back(child.output[*position]);
+    marked.push_back(std::make_shared<const Plan>(std::move(child)));
   }
   const auto blurs = [](const Expr& node) {
     return !node.type.is(TypeId::kTimestamp) && !node.type.is(TypeId::kDayTimeInterval) &&
@@ -45,7 +64,7 @@ std::optional<Micros> reach_back(const Plan& join, JoinSide side) {
   exact.condition = condition_where(
       join, [&](const Expr& part) { return reads_only(part, times) && !contains(part, blurs); });
   if (!exact.condition) return std::nullopt;
-  const std::optional<Millis> offset = eviction_offset(*make_plan(exact, join.children, join.output), side);
+  const std::optional<Millis> offset = eviction_offset(*make_plan(exact, marked, join.output), side);
   if (!offset) return std::nullopt;
   // The offset is rounded to milliseconds, and a day in it may be longer or shorter in the session's zone.
   using namespace std::chrono_literals;
@@ -66,10 +85,12 @@ JoinInput::JoinInput(const Plan& join, JoinSide side)
   if (const std::optional<size_t> position = event_time_equality(join)) {
     const plan::Join::Equality& equality = join.as<plan::Join>()->equalities[*position];
     time_.emplace(std::vector{side == JoinSide::kLeft ? equality.left : equality.right}, columns);
+    time_name_ = "key " + std::to_string(*position);
     eviction_offset_ = Millis(0);
-  } else if (event_time_) {
-    time_.emplace(std::vector{column_of(columns[*event_time_])}, columns);
-    eviction_offset_ = headrace::eviction_offset(join, side);
+  } else if (const std::optional<size_t> column = ordering_column(join, side)) {
+    time_.emplace(std::vector{column_of(columns[*column])}, columns);
+    time_name_ = "column " + std::to_string(*column);
+    if (event_time_) eviction_offset_ = headrace::eviction_offset(join, side);
     partners_from_ = reach_back(join, opposite(side));
     partners_until_ = reach_back(join, side);
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "exec/join_parts.h"
@@ -30,6 +31,8 @@ class JoinInput {
   const KeyLayout& chunk_keys() const { return chunk_keys_; }
   const std::vector<DataType>& key_types() const { return keys_.layout().types; }
   const std::vector<DataType>& column_types() const { return column_types_; }
+  // Which of its values a row is kept under: stored rows are of no use under another.
+  const std::string& time_name() const { return time_name_; }
   // Its rows go when their time is at or before the watermark plus this, if ever.
   std::optional<Millis> eviction_offset() const { return eviction_offset_; }
   // The times of the other side's rows that a row of this side with this time could match.
@@ -45,7 +48,8 @@ class JoinInput {
   std::vector<DataType> column_types_;
   std::optional<size_t> event_time_;
   std::optional<Evaluator> own_condition_;
-  std::optional<Evaluator> time_;  // the event-time key if there is one, else the event-time column
+  std::optional<Evaluator> time_;  // the event-time key if there is one, else the ordering column
+  std::string time_name_ = "nothing";
   std::optional<Millis> eviction_offset_;
   std::optional<Micros> partners_from_;
   std::optional<Micros> partners_until_;

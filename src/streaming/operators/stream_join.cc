@@ -1,6 +1,10 @@
 #include <algorithm>
 #include <array>
 #include <ranges>
+#include <unordered_set>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "streaming/operators/join_input.h"
 #include "streaming/operators/operators.h"
@@ -27,9 +31,11 @@ class StreamJoin final : public StatefulOperator {
   }
 
   OperatorLayout layout() const override {
-    std::vector<std::string> value = layout_names(inputs_[0].column_types());
-    value.emplace_back("joined with");
-    value.append_range(layout_names(inputs_[1].column_types()));
+    std::vector<std::string> value;
+    for (const JoinInput& side : inputs_) {
+      value.push_back(fmt::format("({}) timed by {}", fmt::join(layout_names(side.column_types()), ", "),
+                                  side.time_name()));
+    }
     return {"symmetricHashJoin", layout_names(inputs_[0].key_types()), std::move(value), 2};
   }
 
@@ -69,8 +75,7 @@ class StreamJoin final : public StatefulOperator {
   const JoinInput& input_of(JoinSide side) const { return inputs_[std::to_underlying(side)]; }
   StateTable& table_of(JoinSide side) const { return table(std::to_underlying(side)); }
   JoinBuffer buffer_of(JoinSide side, size_t shard) const {
-    return {table_of(side).shard(shard), input_of(side).chunk_keys(),
-            input_of(side).eviction_offset().has_value()};
+    return {table_of(side).shard(shard), input_of(side).chunk_keys()};
   }
   bool is_semi() const { return type_ == JoinType::kLeftSemi; }
   int64_t rows_held() const override { return table(0).counter() + table(1).counter(); }
@@ -103,6 +108,12 @@ class StreamJoin final : public StatefulOperator {
     std::vector<Row> firsts;
     table_of(other).shard(arrival.shard).find(arrival.prepared.keys, arrival.which, firsts);
 
+    // Where equal keys are all that a semi join asks, one partner settles a left row, and a key's first right
+    // row settles all its left ones.
+    const bool asks_only_existence = is_semi() && !rows_.has_condition();
+    const bool left_arrived = arrival.side == JoinSide::kLeft;
+    if (asks_only_existence && !left_arrived) keep_first_of_new_keys(arrival, firsts);
+
     std::vector<uint32_t> rows;
     std::vector<JoinBuffer::Entry> candidates;
     const auto try_candidates = [&] {
@@ -115,11 +126,27 @@ class StreamJoin final : public StatefulOperator {
     };
     for (const auto& [row, first] : std::views::zip(arrival.which, firsts)) {
       if (first == nullptr || arrival.prepared.can_match[row] == 0) continue;
-      partners.find(first, input_of(arrival.side).partner_times(arrival.prepared.times[row]), candidates);
+      partners.find(first, input_of(arrival.side).partner_times(arrival.prepared.times[row]), candidates,
+                    asks_only_existence && left_arrived);
+      if (is_semi() && !left_arrived) {
+        const auto has_matched = [](const JoinBuffer::Entry& entry) { return *entry.matched != 0; };
+        candidates.erase(std::remove_if(candidates.begin() + std::ssize(rows), candidates.end(), has_matched),
+                         candidates.end());
+      }
       rows.resize(candidates.size(), row);
       if (std::ssize(candidates) >= kBatchRows) try_candidates();
     }
     try_candidates();
+  }
+
+  // Clears the partners of every row but the first of a key that its own side does not hold yet.
+  void keep_first_of_new_keys(const Arrival& arrival, std::span<Row> partners) const {
+    std::vector<Row> held;
+    table_of(arrival.side).shard(arrival.shard).find(arrival.prepared.keys, arrival.which, held);
+    std::unordered_set<Row> seen;
+    for (const auto& [partner, own] : std::views::zip(partners, held)) {
+      if (partner != nullptr && (own != nullptr || !seen.insert(partner).second)) partner = nullptr;
+    }
   }
 
   // Tests row rows[i] of the arrival against kept[i], and emits what matches.

@@ -44,7 +44,7 @@ class HotKey : public testing::Test {
   KeyLayout keys_ = JoinBuffer::chunk_keys({});
   TableContext context_{0, keys_, JoinBuffer::kShape, cold_};
   StateShard shard_{context_};
-  JoinBuffer buffer_{shard_, keys_, true};
+  JoinBuffer buffer_{shard_, keys_};
   KeyBatch key_;
   std::vector<Row> first_;
 };
