@@ -20,10 +20,11 @@ dependencies:
   - libprotobuf
   - libabseil
   - rocksdb
-  - simdjson
   - nlohmann_json
   - fmt
-  - re2
+  - icu
+  - openssl
+  - zlib
   - pcre2
   - spdlog
   - cli11
