@@ -61,9 +61,10 @@ void check_output_mode(const Plan& plan, OutputMode mode) {
 }
 
 // An outer or semi join of two streams must be able to tell when a row can no longer find a match.
+// For a full outer join Spark is content with one side; the unmatched rows of the other then never come out.
 void check_join_can_evict(const Plan& join, std::string_view name, std::initializer_list<JoinSide> sides) {
   const auto is_bounded = [&](JoinSide side) { return eviction_offset(join, side).has_value(); };
-  if (!event_time_equality(join) && !std::ranges::all_of(sides, is_bounded)) {
+  if (!event_time_equality(join) && std::ranges::none_of(sides, is_bounded)) {
     throw refusal(
         fmt::format("Stream-stream {} join between two streaming DataFrame/Datasets is not supported without "
                     "a watermark in the join keys, or a watermark on the nullable side and an appropriate "

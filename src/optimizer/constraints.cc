@@ -1,5 +1,7 @@
 #include "optimizer/constraints.h"
 
+#include <algorithm>
+
 #include "plan/join.h"
 
 namespace headrace::rules {
@@ -25,6 +27,57 @@ ExprPtr replace_column(const ExprPtr& expression, ColumnId id, const ExprPtr& re
   });
 }
 
+// What is known of the sides that are never padded, and the condition itself if every row has met it.
+std::vector<ExprPtr> known_after_join(const Plan& plan, const plan::Join& join) {
+  std::vector<ExprPtr> known;
+  if (!pads_with_nulls(join.type, JoinSide::kLeft)) {
+    known = known_conditions(*plan.children[0]);
+  }
+  if (!pads_with_nulls(join.type, JoinSide::kRight)) {
+    known.append_range(known_conditions(*plan.children[1]));
+  }
+  if (join.type == JoinType::kInner || join.type == JoinType::kLeftSemi) {
+    known.append_range(conjuncts(join.condition));
+    known.append_range(across_equalities(known, join));
+  }
+  return known;
+}
+
+// The AND of what is known about one column of a union's input, said of the union's column; null if nothing
+// is.
+ExprPtr known_of_column(const std::vector<ExprPtr>& known, const Attribute& column, const Attribute& united) {
+  std::vector<ExprPtr> restated;
+  for (const ExprPtr& condition : known) {
+    if (reads_column(*condition, column.id) && reads_only(*condition, {column})) {
+      restated.push_back(replace_column(condition, column.id, column_of(united)));
+    }
+  }
+  return conjunction(restated);
+}
+
+// A column that every input restricts meets at least one of those restrictions.
+std::vector<ExprPtr> known_after_union(const Plan& plan) {
+  std::vector<std::vector<ExprPtr>> alternatives(plan.output.size());
+  for (const PlanPtr& child : plan.children) {
+    const std::vector<ExprPtr> of_child = known_conditions(*child);
+    for (size_t i = 0; i < plan.output.size(); ++i) {
+      alternatives[i].push_back(known_of_column(of_child, child->output[i], plan.output[i]));
+    }
+  }
+  std::vector<ExprPtr> known;
+  for (const std::vector<ExprPtr>& of_column : alternatives) {
+    if (std::ranges::contains(of_column, nullptr)) {
+      continue;
+    }
+    ExprPtr any = of_column[0];
+    for (size_t i = 1; i < of_column.size(); ++i) {
+      any = make_expr(expr::Or{}, {any, of_column[i]}, TypeId::kBoolean);
+    }
+    known.push_back(std::move(any));
+  }
+  return known;
+}
+
 }  // namespace
 
 std::set<ColumnId> columns_forced_non_null(std::span<const ExprPtr> conditions) {
@@ -37,10 +90,14 @@ std::set<ColumnId> columns_forced_non_null(std::span<const ExprPtr> conditions) 
 }
 
 std::vector<ExprPtr> known_conditions(const Plan& plan) {
-  if (plan.children.size() != 1 || plan.as<plan::Expand>()) {
+  if (plan.children.empty() || plan.as<plan::Expand>()) {
     return {};
   }
-  std::vector<ExprPtr> known = known_conditions(plan.child());
+  if (plan.as<plan::Union>()) {
+    return known_after_union(plan);
+  }
+  const auto* join = plan.as<plan::Join>();
+  std::vector<ExprPtr> known = join ? known_after_join(plan, *join) : known_conditions(plan.child());
   if (const auto* filter = plan.as<plan::Filter>()) {
     known.append_range(conjuncts(filter->condition));
   }

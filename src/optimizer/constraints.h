@@ -12,7 +12,7 @@ namespace headrace::rules {
 // The columns that cannot be null in a row for which all of `conditions` are true.
 std::set<ColumnId> columns_forced_non_null(std::span<const ExprPtr> conditions);
 
-// Conditions on its output that the filters inside `plan` have already enforced.
+// Conditions on its output that the filters and joins inside `plan` have already enforced.
 std::vector<ExprPtr> known_conditions(const Plan& plan);
 
 // Restates each condition on one of a join's key columns as a condition on the key that it equals.

@@ -1,6 +1,8 @@
 #include <algorithm>
 
 #include <arrow/array.h>
+#include <arrow/array/util.h>
+#include <arrow/scalar.h>
 
 #include "common/error.h"
 #include "eval/evaluator.h"
@@ -31,6 +33,17 @@ ExprPtr simplify_logical(const ExprPtr& expression, bool decisive) {
   return operands.size() == 1 ? operands[0] : expression;
 }
 
+// Decides IS NULL and IS NOT NULL for a column that is never null.
+ExprPtr simplify_null_test(const ExprPtr& expression) {
+  const auto* call = expression->as<expr::Call>();
+  if (call == nullptr || (call->name != "isnull" && call->name != "isnotnull") ||
+      !expression->children[0]->as<expr::Column>() || expression->children[0]->nullable) {
+    return expression;
+  }
+  const arrow::BooleanScalar outcome(call->name == "isnotnull");
+  return make_expr(expr::Literal{*arrow::MakeArrayFromScalar(outcome, 1)}, {}, TypeId::kBoolean, false);
+}
+
 ExprPtr folded(const ExprPtr& original) {
   if (is_literal(original)) {
     return original;
@@ -51,7 +64,7 @@ ExprPtr folded(const ExprPtr& original) {
   if (expression->as<expr::And>() || expression->as<expr::Or>()) {
     return simplify_logical(expression, expression->as<expr::Or>() != nullptr);
   }
-  return expression;
+  return simplify_null_test(expression);
 }
 
 }  // namespace

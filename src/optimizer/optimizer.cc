@@ -6,6 +6,7 @@ namespace headrace {
 
 PlanPtr optimize(PlanPtr plan, const Settings& settings) {
   plan = rules::fold_constants(plan);
+  plan = rules::push_semi_joins(plan);
   plan = rules::push_filters(plan, settings);
   plan = rules::prune_columns(plan);
   return rules::collapse_projects(plan);

@@ -68,6 +68,20 @@ JoinType without_useless_padding(const Plan& join, const Conditions& above) {
   return pads_right ? JoinType::kLeftOuter : JoinType::kInner;
 }
 
+// The time that a window or session is made from; null for other nodes.
+ExprPtr window_time(const Plan& plan) {
+  if (const auto* window = plan.as<plan::TimeWindow>()) {
+    return window->time;
+  }
+  return plan.as<plan::SessionWindow>() ? plan.as<plan::SessionWindow>()->time : nullptr;
+}
+
+// Whether there is a join or an aggregate anywhere in it.
+bool holds_rows(const Plan& plan) {
+  return plan.as<plan::Join>() || plan.as<plan::Aggregate>() ||
+         std::ranges::any_of(plan.children, [](const PlanPtr& child) { return holds_rows(*child); });
+}
+
 class FilterPusher {
  public:
   explicit FilterPusher(const Settings& settings) : settings_(settings) {}
@@ -90,6 +104,10 @@ class FilterPusher {
       return between_projections(*split, std::move(conditions));
     }
     Conditions below = take_those_that_pass(*plan, conditions);
+    // A window discards rows without a time. Saying so pays only if it keeps them out of some state.
+    if (const ExprPtr time = window_time(*plan); time && holds_rows(plan->child())) {
+      add_not_null(below, columns_forced_non_null(std::span(&time, 1)), plan->child());
+    }
     return filtered(with_children(*plan, {push(plan->children[0], std::move(below))}), conditions);
   }
 
@@ -143,7 +161,14 @@ class FilterPusher {
         reads_only(*condition, {}) ? nullptr : inline_columns(condition, plan.output, aggregate.keys);
     const Plan& child = plan.child();
     const bool has_window = child.as<plan::TimeWindow>() || child.as<plan::SessionWindow>();
-    return restated && has_window && reads_column(*restated, child.output.back().id) ? nullptr : restated;
+    if (!restated || !has_window || !reads_column(*restated, child.output.back().id)) {
+      return restated;
+    }
+    // A condition on the window parts it from its aggregate, which then cannot work by panes. That is worth
+    // it only where it keeps windows out of a stream's state.
+    const auto* call = restated->as<expr::Call>();
+    const bool is_null_test = call != nullptr && call->name == "isnotnull";
+    return child.as<plan::TimeWindow>() && is_streaming(plan) && !is_null_test ? restated : nullptr;
   }
 
   PlanPtr through_filter(const Plan& plan, const plan::Filter& filter, const Conditions& above) const {

@@ -4,11 +4,15 @@
 #include "plan/plan.h"
 
 // The optimizer's rules, each in a file of its name. Every rule keeps the plan's output, and leaves a
-// TimeWindow or SessionWindow directly under its Aggregate.
+// SessionWindow directly under its Aggregate. So it does a TimeWindow, unless a stream filters on the window.
 namespace headrace::rules {
 
 // Computes constant expressions, and drops the operands and filters that constants decide.
 PlanPtr fold_constants(const PlanPtr& plan);
+
+// Moves a stream's semi and anti joins down as Spark does, since that decides what is kept as state. A join
+// with another stream is copied into each input of a union; one with a table goes below an aggregate.
+PlanPtr push_semi_joins(const PlanPtr& plan);
 
 // Moves each part of a filter or join condition towards the scans. Rows that are removed below a Watermark do
 // not move it, so this rule takes the same steps as Spark, inferred filters included.

@@ -19,6 +19,13 @@ class StreamingAggregate final : public StatefulOperator {
     const std::optional<WindowGrid>& window = grouping_.window();
     state_description_ = window ? describe_grouping(plan, grouping_.window_position(), window->length())
                                 : describe_grouping(plan, std::nullopt, 0);
+    // The checks before the start look only at the topmost aggregate.
+    if (mode == OutputMode::kAppend && !evicts_) {
+      throw analysis_error(
+          "UNSUPPORTED_STREAMING_OPERATOR_WITHOUT_WATERMARK",
+          "Append output mode not supported for aggregations on streaming DataFrames/DataSets "
+          "without watermark.");
+    }
     for (size_t shard = 0; shard < grouping_.sharding().count(); ++shard) {
       late_.emplace_back(grouping_.keys(), grouping_.aggregates().shape());
     }

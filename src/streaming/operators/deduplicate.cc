@@ -70,6 +70,8 @@ class StreamingDeduplicate final : public StatefulOperator {
         is_first[position] = 1;
         if (lifetime_ && times->IsValid(position)) {
           shard.set_expiry(row, WindowGrid::shifted(micros[position], lifetime_->count()));
+        } else if (lifetime_ && within_watermark_) {
+          shard.set_expiry(row, lifetime_->count());  // Spark reads a null time as the epoch
         }
       }
     });

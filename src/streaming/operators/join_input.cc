@@ -128,8 +128,7 @@ void JoinInput::prepare(const Batch& batch, const EvalContext& context, int64_t 
     std::ranges::set_difference(on_time, prepared.accepted, std::back_inserter(prepared.rejected));
   }
 
-  prepared.can_match.assign(batch.rows, 0);
-  for (const uint32_t row : keys_.encode(batch, context, prepared.keys, 0)) prepared.can_match[row] = 1;
+  keys_.encode(batch, context, prepared.keys, 0);
   prepared.values.encode(batch.columns, batch.rows, Fidelity::kExact);
   prepared.times.assign(batch.rows, kNever);
   if (time_) {

@@ -17,7 +17,6 @@ class JoinInput {
     KeyBatch keys;  // of their first chunks
     EncodedRows values;
     std::vector<int64_t> times;      // kNever if null, or if the side has no time
-    std::vector<uint8_t> can_match;  // false for a null key
     std::vector<uint32_t> accepted;  // neither late, nor failing the side's own condition
     std::vector<uint32_t> rejected;  // on time, but failing it
     int64_t late = 0;

@@ -6,7 +6,7 @@
 namespace headrace {
 namespace {
 
-// A limit over all batches. Its state is one row: the count so far.
+// A limit over all batches. Its state is the count so far: one row, or none while that is zero.
 class StreamingLimit final : public StatefulOperator {
  public:
   explicit StreamingLimit(const Plan& plan)
@@ -25,8 +25,10 @@ class StreamingLimit final : public StatefulOperator {
     KeyBatch key;
     key.encode({}, {}, 1);
     std::vector<Row> rows;
-    table().shard_of(key.hash(0).slot).upsert(key, std::array{0U}, rows);
-    auto given = load<int64_t>(rows[0]);
+    StateShard& shard = table().shard_of(key.hash(0).slot);
+    shard.find(key, std::array{0U}, rows);
+    const int64_t given_before = rows[0] != nullptr ? load<int64_t>(rows[0]) : 0;
+    int64_t given = given_before;
 
     // The input is read to its end, since its watermarks and state must not depend on the limit.
     const bool satisfied = false;
@@ -38,7 +40,9 @@ class StreamingLimit final : public StatefulOperator {
         emit(slice(batch, 0, count), lane);
       });
     });
-    rows_updated_ = given != load<int64_t>(rows[0]) ? 1 : 0;
+    if (given == given_before) return;
+    rows_updated_ = 1;
+    shard.upsert(key, std::array{0U}, rows);
     store(rows[0], given);
   }
 

@@ -16,6 +16,9 @@ constexpr std::array kSides = {JoinSide::kLeft, JoinSide::kRight};
 
 // A symmetric hash join. A row probes the other side's state and is then added to its own. All left rows go
 // before all right ones, so a pair that arrives in one batch comes out once.
+//
+// As in Spark, a null key finds a null key here. Only the IS NOT NULL filters that the optimizer infers keep
+// them apart, and it infers none for a full outer join.
 class StreamJoin final : public StatefulOperator {
  public:
   StreamJoin(const Plan& plan, size_t threads)
@@ -125,7 +128,7 @@ class StreamJoin final : public StatefulOperator {
       candidates.clear();
     };
     for (const auto& [row, first] : std::views::zip(arrival.which, firsts)) {
-      if (first == nullptr || arrival.prepared.can_match[row] == 0) continue;
+      if (first == nullptr) continue;
       partners.find(first, input_of(arrival.side).partner_times(arrival.prepared.times[row]), candidates,
                     asks_only_existence && left_arrived);
       if (is_semi() && !left_arrived) {
