@@ -6,7 +6,7 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -64,10 +64,11 @@ def headrace_server(*arguments: str) -> Iterator[Server]:
 
 
 @contextmanager
-def spark_server(heap: str = "8g") -> Iterator[Server]:
+def spark_server(heap: str = "8g", conf: Mapping[str, str] | None = None) -> Iterator[Server]:
     """Needs a JDK, 17 or later."""
     port = free_port()
-    settings = [word for key, value in SPARK_AT_ITS_BEST.items() for word in ("--conf", f"{key}={value}")]
+    conf = {**SPARK_AT_ITS_BEST, **(conf or {})}
+    settings = [word for key, value in conf.items() for word in ("--conf", f"{key}={value}")]
     command = [str(ROOT / "tools/spark-server"), str(port), *settings]
     with serving(command, port, {"HEAP": heap, "PYTHON": sys.executable}) as server:
         yield server
