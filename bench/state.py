@@ -6,6 +6,7 @@ import signal
 import sys
 import tempfile
 import time
+from collections.abc import Iterable
 from datetime import datetime
 from pathlib import Path
 
@@ -35,26 +36,30 @@ class Totals:
         self.expected = np.zeros(keys, np.int64)
         self._files = 0
 
-    def add(self, users: np.ndarray, cents: np.ndarray | None = None) -> None:
-        cents = users % 1000 + 1 if cents is None else cents
-        np.add.at(self.expected, users, cents)
-        staged = self.input.with_name("staged")
-        pq.write_table(pa.table({"user": users, "cents": cents}), staged, row_group_size=125_000)
-        os.utime(staged, (1_700_000_000 + self._files,) * 2)
-        staged.rename(self.input / f"{self._files:04}.parquet")
-        self._files += 1
+    def add(self, files: Iterable[np.ndarray]) -> None:
+        """Writes a file for each array of users, and only then shows them, so the stream has the cores to itself."""
+        first = self._files
+        for users in files:
+            cents = users % 1000 + 1
+            np.add.at(self.expected, users, cents)
+            staged = self.input.with_name(str(self._files))
+            pq.write_table(pa.table({"user": users, "cents": cents}), staged, row_group_size=125_000)
+            os.utime(staged, (1_700_000_000 + self._files,) * 2)
+            self._files += 1
+        for number in range(first, self._files):
+            self.input.with_name(str(number)).rename(self.input / f"{number:04}.parquet")
 
     def add_every_key(self) -> None:
-        for first in range(0, self.keys, FILE_ROWS):
-            self.add(np.arange(first, first + FILE_ROWS))
+        self.add(np.arange(first, first + FILE_ROWS) for first in range(0, self.keys, FILE_ROWS))
 
     def add_updates(self, files: int, rows: int = FILE_ROWS) -> None:
         """To keys drawn evenly from them all, which is the worst case for any cache."""
-        for _ in range(files):
-            self.add(np.random.default_rng(self._files).integers(0, self.keys, rows))
+        random = np.random.default_rng(self._files)
+        self.add(random.integers(0, self.keys, rows) for _ in range(files))
 
     def start(self, url: str, settings: dict[str, str]) -> tuple[SparkSession, StreamingQuery]:
         spark = SparkSession.builder.remote(url).create()
+        spark.client.set_retry_policies([])  # or calls to a killed server would be retried for minutes
         spark.conf.set("spark.sql.streaming.stateStore.providerClass", STATE_STORES["rocksdb"])
         spark.conf.set("spark.sql.streaming.stateStore.rocksdb.changelogCheckpointing.enabled", "true")
         for key, value in settings.items():

@@ -231,7 +231,7 @@ std::optional<Error> StreamingQuery::error() const {
 std::string StreamingQuery::explain(bool extended) const {
   const std::scoped_lock lock(run_->mutex_);
   if (run_->physical_plan_.empty()) return "No physical plan. Waiting for data.";
-  const std::string physical = "== Physical Plan ==\n" + run_->physical_plan_;
+  std::string physical = "== Physical Plan ==\n" + run_->physical_plan_;
   if (!extended) return physical;
   return fmt::format("== Analyzed Logical Plan ==\n{}\n== Optimized Logical Plan ==\n{}\n{}",
                      to_string(*run_->spec_.plan), to_string(*run_->optimized_), physical);

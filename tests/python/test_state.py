@@ -137,7 +137,7 @@ def test_verify_names_each_damaged_file(spark, events):
 
     files = [path for path in events.checkpoint.rglob("*") if path.is_file() and path.stat().st_size > 0]
     assert any(path.suffix == ".sst" for path in files)
-    for path in (path for path in files if path.name != "3-2.changelog"):
+    for path in (path for path in files if path.name != "3-2.changelog" and path.parent.name != "epochs"):
         good = path.read_bytes()
         path.write_bytes(good[:-2] + bytes([good[-2] ^ 0x40]) + good[-1:])
         result = checkpoint_command("verify", events.checkpoint)

@@ -35,6 +35,7 @@ class StreamJoin final : public StatefulOperator {
 
   OperatorLayout layout() const override {
     std::vector<std::string> value;
+    value.reserve(inputs_.size());
     for (const JoinInput& side : inputs_) {
       value.push_back(fmt::format("({}) timed by {}", fmt::join(layout_names(side.column_types()), ", "),
                                   side.time_name()));
