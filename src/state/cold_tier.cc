@@ -29,7 +29,10 @@ rocksdb::Options make_options(rocksdb::Env& env, int64_t cache_bytes) {
   rocksdb::BlockBasedTableOptions table;
   table.block_cache = rocksdb::NewLRUCache(cache_bytes, 2);
   table.filter_policy.reset(rocksdb::NewBloomFilterPolicy(10));
-  table.cache_index_and_filter_blocks = true;
+  // Look-ups fill no cache, so a filter or index that left it would be read again for each. They stay with
+  // their tables instead, at under two bytes a row, which the cache's share of the budget stands for.
+  table.cache_index_and_filter_blocks = false;
+
   table.block_restart_interval = 8;
 
   rocksdb::Options options;
@@ -207,7 +210,7 @@ void ColdTier::get(std::span<const std::string> keys, const Found& found) const 
   const std::vector<rocksdb::Slice> slices(std::from_range, sorted | std::views::values);
   std::vector<rocksdb::PinnableSlice> values(keys.size());
   std::vector<rocksdb::Status> statuses(keys.size());
-  // Rows that are read stay in memory, so their blocks would only push the filters out of the cache.
+  // Rows that are read stay in memory, so caching their blocks would gain nothing.
   rocksdb::ReadOptions options;
   options.fill_cache = false;
   database_->db->MultiGet(options, database_->rows.get(), keys.size(), slices.data(), values.data(),
