@@ -65,9 +65,12 @@ class Browser:
     def type(self, selector, text):
         self._call("POST", f"/element/{self._find(selector)}/value", {"text": text})
 
+    def resize(self, width, height):
+        self._call("POST", "/window/rect", {"width": width, "height": height})
+
     def screenshot(self, width, height):
         """The page as a PNG, in a window of this size."""
-        self._call("POST", "/window/rect", {"width": width, "height": height})
+        self.resize(width, height)
         return base64.b64decode(self._call("GET", "/screenshot"))
 
     def _find(self, selector):

@@ -127,6 +127,17 @@ def test_a_browser_watches_a_query_and_repartitions_it(served, events, browser):
     browser.wait_for("#progress", '"numShufflePartitions": 7')
 
 
+def test_charts_follow_the_width_of_the_window(served, events, browser):
+    browser.open(f"{served.ui}/#/queries/{start_counts(served, events).runId}")
+    browser.wait_for("#loads", "1 row and")
+    served.stop()  # so that no refresh draws them again
+    overhang = """return Math.max(...[...document.querySelectorAll(".chart:has(.grid)")].map(
+        (chart) => Math.abs(chart.querySelector(".grid").x2.baseVal.value - chart.clientWidth)))"""
+    for width in (700, 1400):
+        browser.resize(width, 1000)
+        eventually(lambda: browser.run(overhang) == 0)
+
+
 def test_names_plans_and_errors_are_shown_as_text(served, events, browser):
     fail(served, events, MARKUP, MARKUP)
     browser.open(served.ui)

@@ -13,7 +13,7 @@ async function refreshPage() {
     document.getElementById("server").textContent = [
       `Version ${server.version}`,
       `up ${duration(server.now - server.started)}`,
-      `${server.threads} threads`,
+      several(server.threads, "thread"),
       `${bytes(server.memoryUsedBytes)} of ${bytes(server.memoryLimitBytes)} in use`,
     ].join(" \u00b7 ");
     trouble.hidden = true;

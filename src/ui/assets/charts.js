@@ -56,9 +56,22 @@ function drawSeries(times, series, isStacked, width) {
   return [...marks, ...shapes, ...endLabels(timeOfDay(times[0]), timeOfDay(times.at(-1)), width)];
 }
 
+// A picture that is drawn again whenever its width changes. `draw` takes a function from the width to the shapes.
+function fittedDrawing(label) {
+  const element = svg("svg", { class: "chart", role: "img", "aria-label": label });
+  let shapesFor = () => [];
+  const redraw = () => element.replaceChildren(...(element.clientWidth > CHART.left ? shapesFor(element.clientWidth) : []));
+  new ResizeObserver(redraw).observe(element);
+  function draw(shapes) {
+    shapesFor = shapes;
+    redraw();
+  }
+  return { element, draw };
+}
+
 // A card whose legend gives the last values, or those under the pointer.
-function timeChart(title, { isStacked = false, whenEmpty = "No batch has run yet." } = {}) {
-  const drawing = svg("svg", { class: "chart", role: "img", "aria-label": title });
+function timeChart(title, { isStacked = false, whenEmpty = "There is too little to draw." } = {}) {
+  const { element: drawing, draw } = fittedDrawing(title);
   const legend = html("div", { class: "row legend" });
   let shown = { times: [], series: [] };
   let pointer = null; // from 0 to 1 along the time axis
@@ -85,7 +98,7 @@ function timeChart(title, { isStacked = false, whenEmpty = "No batch has run yet
     const hasValues = series.some(({ values }) => values.some((value) => value !== null));
     shown = hasValues ? { times, series } : { times: [], series: [] };
     const notice = svg("text", { x: "50%", y: "50%", "text-anchor": "middle" }, whenEmpty);
-    drawing.replaceChildren(...(hasValues ? drawSeries(times, series, isStacked, drawing.clientWidth) : [notice]));
+    draw((width) => (hasValues ? drawSeries(times, series, isStacked, width) : [notice]));
     drawLegend();
   }
   return { element: card(title, drawing, legend), update };

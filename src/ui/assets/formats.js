@@ -14,8 +14,9 @@ const count = scaled([[1, ""], [1e3, "k"], [1e6, "M"], [1e9, "G"]]);
 const bytes = scaled([[1, " B"], [2 ** 10, " KiB"], [2 ** 20, " MiB"], [2 ** 30, " GiB"], [2 ** 40, " TiB"]]);
 const duration = scaled([[1, " ms"], [1e3, " s"], [6e4, " min"], [36e5, " h"], [864e5, " d"]]);
 const exact = orDash((value) => value.toLocaleString("en"));
+const several = (value, one, many = `${one}s`) => `${exact(value)} ${value === 1 ? one : many}`;
 const timeOfDay = (time) => new Date(time).toLocaleTimeString("en-GB");
 const instant = orDash((time) => `${new Date(time).toISOString().replace("T", " ").replace(/\.\d+Z$/, "")} UTC`);
 
 const nameOf = (query) => query.name ?? `Query ${query.id.slice(0, 8)}`;
-const backlogOf = (amount, unit) => (amount === null || amount === undefined ? count(null) : `${count(amount)} ${unit}`);
+const backlogOf = (amount, unit) => (amount === null || amount === undefined ? count(null) : `${count(amount)} ${amount === 1 ? unit.replace(/s$/, "") : unit}`);

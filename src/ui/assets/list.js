@@ -21,7 +21,7 @@ function listRow(query) {
   return [
     [
       html("a", { href: `#/queries/${query.runId}` }, nameOf(query)),
-      query.error ? html("div", { class: "faint problem clip" }, causeOf(query)) : faint(`${note} \u00b7 ${exact(query.totals.batches)} batches`),
+      query.error ? html("div", { class: "faint problem clip" }, causeOf(query)) : faint(`${note} \u00b7 ${several(query.totals.batches, "batch", "batches")}`),
     ],
     badge(query.health),
     sparkline(inputRates(query).filter((rate) => rate !== null)),

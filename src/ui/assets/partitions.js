@@ -15,7 +15,7 @@ function partitionBars(rows, width) {
     svg(
       "rect",
       { class: "solid violet", x: CHART.left + (i + 0.1) * pitch, width: 0.8 * pitch, y: y(value), height: y(0) - y(value) },
-      svg("title", {}, `Partition ${i * step}: ${exact(value)} rows`),
+      svg("title", {}, `Partition ${i * step}: ${several(value, "row")}`),
     ),
   );
   return [...marks, ...shapes, ...endLabels("0", String(rows.length - 1), width)];
@@ -26,12 +26,12 @@ function describeLoads(loads) {
   const rows = sum(loads.rows);
   const largest = loads.rows.reduce((most, value) => Math.max(most, value));
   const skew = rows ? ` The largest holds ${threeDigits((largest * loads.rows.length) / rows)} times the mean.` : "";
-  return `${exact(rows)} rows and ${bytes(sum(loads.bytes))} in ${exact(loads.rows.length)} partitions.${skew}`;
+  return `${several(rows, "row")} and ${bytes(sum(loads.bytes))} in ${several(loads.rows.length, "partition")}.${skew}`;
 }
 
 function partitionsCard(runId) {
   const route = `queries/${runId}/partitions`;
-  const drawing = svg("svg", { class: "chart", role: "img", "aria-label": "Rows in each partition" });
+  const { element: drawing, draw } = fittedDrawing("Rows in each partition");
   const caption = html("div", { class: "faint", id: "loads" }, "Not counted yet. Counting reads all of the state.");
   const outcome = html("span", { class: "faint grow", id: "outcome", role: "status" });
   const number = html("input", { id: "count", type: "number", min: 1, max: 65536, required: "", "aria-label": "Partitions" });
@@ -43,7 +43,7 @@ function partitionsCard(runId) {
     recount.disabled = true;
     try {
       const loads = await call(route);
-      drawing.replaceChildren(...partitionBars(loads.rows, drawing.clientWidth));
+      draw((width) => partitionBars(loads.rows, width));
       caption.textContent = describeLoads(loads);
     } catch (error) {
       caption.textContent = error.message;
@@ -56,7 +56,7 @@ function partitionsCard(runId) {
     event.preventDefault();
     try {
       const answer = await call(route, "PUT", { count: number.valueAsNumber });
-      outcome.textContent = `The next batch has ${exact(answer.count)} partitions.`;
+      outcome.textContent = `The next batch has ${several(answer.count, "partition")}.`;
       countedAt = -Infinity;
     } catch (error) {
       outcome.textContent = error.message;

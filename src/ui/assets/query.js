@@ -13,15 +13,15 @@ function tiles(query) {
   const levels = query.levels ?? {};
   return [
     tile("Input", `${count(query.inputRowsPerSecond)}/s`, `${count(query.totals.inputRows)} rows in all`),
-    tile("Batch time", duration(query.batchTimeMs), `${exact(query.totals.batches)} batches`),
+    tile("Batch time", duration(query.batchTimeMs), several(query.totals.batches, "batch", "batches")),
     tile("Watermark lag", duration(levels.watermarkLagMs), query.watermarks.length ? "behind the clock" : "no watermark"),
     tile("Backlog", count(levels.backlog), query.backlogUnit || "not reported"),
-    tile("State", count(levels.stateRows), `rows, in ${bytes(levels.stateBytes)}`),
-    tile("Late rows", count(query.totals.lateRows), "dropped by the watermark"),
+    tile("State rows", count(levels.stateRows), query.isStateful ? `${bytes(levels.stateBytes)} in memory` : "it keeps no state"),
+    tile("Late rows", count(query.totals.lateRows), "dropped in this run"),
   ];
 }
 
-// Each is a chart, and what it draws of a query.
+// Each is a chart, what it draws of a query, and whether only one with state has it.
 function queryCharts() {
   const of = (query, value) => query.history.map(value);
   const perBatch = (value) => (point) => (point.batches ? value(point) : null);
@@ -44,9 +44,9 @@ function queryCharts() {
       timeChart("Backlog", { whenEmpty: "The sources report no backlog." }),
       (query) => single(query.backlogUnit, "amber", count, "backlog")(query),
     ],
-    [timeChart("Rows dropped as late"), single("rows", "red", count, "lateRows")],
-    [timeChart("State rows"), single("rows", "violet", count, "stateRows")],
-    [timeChart("State in memory"), single("held", "violet", bytes, "stateBytes")],
+    [timeChart("Rows dropped as late"), single("rows", "red", count, "lateRows"), true],
+    [timeChart("State rows"), single("rows", "violet", count, "stateRows"), true],
+    [timeChart("State in memory"), single("held", "violet", bytes, "stateBytes"), true],
   ];
 }
 
@@ -98,7 +98,10 @@ function queryPage(runId) {
     for (const part of [figures, chartGrid, inputsCard]) part.hidden = query.history.length === 0;
     show(figures, tiles(query));
     const times = query.history.map(({ time }) => time);
-    for (const [chart, seriesOf] of charts) chart.update(times, seriesOf(query));
+    for (const [chart, seriesOf, needsState] of charts) {
+      chart.element.hidden = needsState && !query.isStateful;
+      chart.update(times, seriesOf(query));
+    }
     show(
       inputs,
       table([["Source"], [""], ["Backlog", "number"]], query.sources.map((source, i) => inputRow(query, source, i))),

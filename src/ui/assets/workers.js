@@ -6,7 +6,7 @@ const WORKER_BADGES = { ready: "running", starting: "starting", draining: "holdi
 function partitionsText(stretches) {
   const total = stretches.reduce((sum, [first, last]) => sum + last - first + 1, 0);
   const names = stretches.map(([first, last]) => (first === last ? first : `${first}\u2013${last}`));
-  return total ? `${exact(total)} ${total === 1 ? "partition" : "partitions"}: ${names.join(", ")}` : "no state";
+  return total ? `${several(total, "partition")}: ${names.join(", ")}` : "no state";
 }
 
 // With `runId`, only what they have of that query.
