@@ -61,17 +61,16 @@ void choose_checkpoint(const StreamRequest& request, const Runtime& runtime, Str
   }
 }
 
-// `sink`, and the table for late rows if there is a `path`. `target` is where the result goes.
-SinkFactory with_late_rows(SinkFactory sink, Session& session, const std::optional<std::string>& path,
+// Empty without a `path`. `target` is where the result goes.
+SinkFactory open_late_rows(Session& session, const std::optional<std::string>& path,
                            const DataSource& target) {
-  if (!path) return sink;
+  if (!path) return nullptr;
   std::vector<std::string> taken = target.paths;
   if (const auto option = target.options.get("path")) taken.push_back(*option);
   if (trim(*path).empty() || std::ranges::contains(taken, normalize_path(*path), normalize_path))
     throw invalid_option(kLateRowsOption, *path, "the path of a table of its own");
   const DataSource table{.format = "delta", .paths = {*path}, .schema = LateRowTable::schema()};
-  return SinkWithLateRows{std::move(sink),
-                          open_sink(table, OutputMode::kAppend, session.settings(), session.runtime())};
+  return open_sink(table, OutputMode::kAppend, session.settings(), session.runtime());
 }
 
 StreamingQueryPtr start_into_memory(Session& session, const Schema& schema, StreamSpec spec,
@@ -89,7 +88,8 @@ StreamingQueryPtr start_into_memory(Session& session, const Schema& schema, Stre
             offsets));
   }
   MemorySink memory = make_memory_sink(schema, spec.mode);
-  spec.sink = with_late_rows(std::move(memory.sink), session, late_rows, {});
+  spec.sink = std::move(memory.sink);
+  spec.late_rows = open_late_rows(session, late_rows, {});
   StreamingQueryPtr query = session.streams().start(std::move(spec));
   session.create_view(*query->name(), make_query(query::Scan{memory.table}), /*replace=*/true);
   return query;
@@ -161,7 +161,8 @@ StreamingQueryPtr start_stream(Session& session, StreamRequest request) {
       throw analysis_error("_LEGACY_ERROR_TEMP_1197",
                            "'foreachBatch' and 'foreach' do not support partitioning.");
     }
-    spec.sink = with_late_rows(request.custom_sink(schema), session, late_rows, {});
+    spec.sink = request.custom_sink(schema);
+    spec.late_rows = open_late_rows(session, late_rows, {});
     return session.streams().start(std::move(spec));
   }
   if (request.table) {
@@ -172,8 +173,8 @@ StreamingQueryPtr start_stream(Session& session, StreamRequest request) {
     return start_into_memory(session, schema, std::move(spec), late_rows);
   }
   target.schema = schema;
-  spec.sink =
-      with_late_rows(session.code().sink(target, spec.mode, spec.settings), session, late_rows, target);
+  spec.sink = session.code().sink(target, spec.mode, spec.settings);
+  spec.late_rows = open_late_rows(session, late_rows, target);
   return session.streams().start(std::move(spec));
 }
 

@@ -35,15 +35,13 @@ class StreamingQuery::Run {
  public:
   Run(StreamSpec spec, const Runtime& runtime) : spec_(std::move(spec)), runtime_(runtime) {
     check_streaming_plan(*spec_.plan, spec_.mode, spec_.settings);
-    const auto* sinks = spec_.sink.target<SinkWithLateRows>();
-    optimized_ = optimize_stream(spec_.plan, spec_.mode, sinks != nullptr, spec_.settings, quiet_);
+    optimized_ = optimize_stream(spec_.plan, spec_.mode, spec_.late_rows != nullptr, spec_.settings, quiet_);
     checkpoint_.emplace(runtime_.storage, spec_.checkpoint);
     partitioning_.emplace(*checkpoint_, spec_.settings);
     identity_ = {checkpoint_->query_id(), random_uuid(), spec_.name};
     const SinkContext context{identity_.id, checkpoint_->epoch(), stop_.get_token()};
     sink_ = spec_.sink(context);
-    if (sinks != nullptr)
-      late_rows_ = std::make_unique<LateRowTable>(sinks->late_rows(context), identity_.id);
+    if (spec_.late_rows) late_rows_ = std::make_unique<LateRowTable>(spec_.late_rows(context), identity_.id);
     monitor_ = std::make_shared<QueryMonitor>(identity_, spec_.checkpoint, started_);
     log(LogLevel::kInfo,
         fmt::format("Query {} has started, with the checkpoint {}.", label(), spec_.checkpoint));

@@ -41,6 +41,7 @@ struct StreamSpec {
   std::string checkpoint;                // a normalized path
   bool checkpoint_is_temporary = false;  // it is then removed when the query ends without an error
   SinkFactory sink;
+  SinkFactory late_rows;  // takes rows of LateRowTable::schema(); if empty, they are not kept
   Settings settings;
   // Called once on the query's thread, after is_active() turned false and before any waiter returns.
   // It must not stop or destroy the query.

@@ -8,14 +8,6 @@ namespace headrace {
 
 inline constexpr std::string_view kLateRowsOption = "headrace.lateRows";
 
-// The SinkFactory of a query that keeps its late rows.
-struct SinkWithLateRows {
-  std::unique_ptr<Sink> operator()(const SinkContext& context) const { return result(context); }
-
-  SinkFactory result;
-  SinkFactory late_rows;
-};
-
 // Where a query's late rows go. A batch's are committed before its result, and a batch that runs again drops
 // the same rows, so they are written once if the sink promises that.
 class LateRowTable {
