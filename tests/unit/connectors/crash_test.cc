@@ -155,13 +155,7 @@ class CrashTest : public testing::TestWithParam<Scenario> {
 
   bool survives(int64_t calls, const std::function<void()>& work) {
     set_log_level(LogLevel::kOff);
-    disk_->crash_after(calls);
-    try {
-      work();
-    } catch (const Error& error) {
-      EXPECT_TRUE(disk_->has_crashed()) << error.what();
-    }
-    const bool survived = !disk_->has_crashed();
+    const bool survived = disk_->survives(calls, work);
     GetParam().loses_unsynced_writes ? disk_->reboot() : disk_->restart();
     return survived;
   }

@@ -74,13 +74,7 @@ TEST_P(SinkTest, ABatchLandsOnceWhereverThePowerFails) {
   for (int64_t calls = 0; has_crashed; ++calls) {
     table_.paths = {"/out" + std::to_string(calls)};
     prepare(*open(0), 0, 10)->commit();
-    disk_->crash_after(calls);
-    try {
-      prepare(*open(1), 1, 11)->commit();
-    } catch (const Error&) {
-      ASSERT_TRUE(disk_->has_crashed());
-    }
-    has_crashed = disk_->has_crashed();
+    has_crashed = !disk_->survives(calls, [&] { prepare(*open(1), 1, 11)->commit(); });
     disk_->reboot();
     prepare(*open(2), 1, 11)->commit();
     ASSERT_THAT(values(), ElementsAre(10, 11)) << "after " << calls << " calls";
@@ -91,13 +85,7 @@ TEST_P(SinkTest, ABatchThatADeadRunDidNotSyncIsSyncedBeforeItIsSkipped) {
   bool has_crashed = true;
   for (int64_t calls = 0; has_crashed; ++calls) {
     table_.paths = {"/out" + std::to_string(calls)};
-    disk_->crash_after(calls);
-    try {
-      prepare(*open(0), 0, 10)->commit();
-    } catch (const Error&) {
-      ASSERT_TRUE(disk_->has_crashed());
-    }
-    has_crashed = disk_->has_crashed();
+    has_crashed = !disk_->survives(calls, [&] { prepare(*open(0), 0, 10)->commit(); });
     disk_->restart();
     prepare(*open(1), 0, 10)->commit();
     disk_->reboot();

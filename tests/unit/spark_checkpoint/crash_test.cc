@@ -51,13 +51,7 @@ class ImportCrashTest : public testing::Test {
   }
 
   bool survives(int64_t calls, const std::function<void()>& work) {
-    disk_->crash_after(calls);
-    try {
-      work();
-    } catch (const Error& error) {
-      EXPECT_TRUE(disk_->has_crashed()) << error.what();
-    }
-    const bool survived = !disk_->has_crashed();
+    const bool survived = disk_->survives(calls, work);
     disk_->reboot();
     return survived;
   }

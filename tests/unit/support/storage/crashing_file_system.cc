@@ -96,6 +96,16 @@ void CrashingFileSystem::crash_after(int64_t calls) {
   last_good_call_ = calls_ + calls;
 }
 
+bool CrashingFileSystem::survives(int64_t calls, const std::function<void()>& work) {
+  crash_after(calls);
+  try {
+    work();
+  } catch (const Error&) {
+    if (!has_crashed()) throw;
+  }
+  return !has_crashed();
+}
+
 bool CrashingFileSystem::has_crashed() const {
   const std::scoped_lock lock(mutex_);
   return last_good_call_ && calls_ > *last_good_call_;

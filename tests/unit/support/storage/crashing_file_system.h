@@ -32,6 +32,9 @@ class CrashingFileSystem final : public FileSystem {
   // Lets `calls` more calls succeed. Every later one throws, until a reboot or restart.
   void crash_after(int64_t calls);
   bool has_crashed() const;
+  // Runs `work` with such a crash in store, and returns whether it was spared. Only the crash may make it
+  // throw.
+  bool survives(int64_t calls, const std::function<void()>& work);
   // Called before each file is created, on the creating thread, which it may hold up. Set it before any use.
   void before_create(std::function<void(const std::string&)> hook) { before_create_ = std::move(hook); }
   // As after a power cut: unsynced content and names are gone, as are locks and open files.
