@@ -138,6 +138,11 @@ RUNS_OF_SPARK_4 = {
     "totals_with_ids": (totals, ROCKSDB | UNIQUE_IDS),
     "histogram": (histogram, {}),
 }
+RUNS_BY_VERSION = {
+    "3.5": RUNS,
+    "4.0": RUNS | {"join_with_ids": RUNS_OF_SPARK_4["join_with_ids"]},
+    "4.1": RUNS | RUNS_OF_SPARK_4,
+}
 
 
 def arrive(folder, step):
@@ -192,7 +197,7 @@ def make_sample(archive):
     settings |= {STORE + "maintenanceInterval": "500ms", "spark.sql.ansi.enabled": "false"}
     spark = SparkSession.builder.master("local[2]").config(map=settings).getOrCreate()
     with tempfile.TemporaryDirectory() as scratch, tarfile.open(archive, "w:xz") as tar:
-        for name, (job, conf) in (RUNS if spark.version < "4" else RUNS | RUNS_OF_SPARK_4).items():
+        for name, (job, conf) in RUNS_BY_VERSION[spark.version[:3]].items():
             for key, value in conf.items():
                 spark.conf.set(key, value)
             record(spark, job, Path(scratch, name), Path(scratch, "sample", name))

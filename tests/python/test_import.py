@@ -13,7 +13,7 @@ from server import checkpoint_command
 from streams import contents
 
 SAMPLES = Path(__file__).parent.parent / "samples"
-RUNS = spark_jobs.RUNS | spark_jobs.RUNS_OF_SPARK_4
+RUNS = spark_jobs.RUNS_BY_VERSION
 ORDER = "spark.headrace.import.aggregateOrder"
 TESTED_APART = {"reused", "join_in_one_store", "histogram"}
 
@@ -21,7 +21,7 @@ TESTED_APART = {"reused", "join_in_one_store", "histogram"}
 @pytest.fixture(scope="module")
 def samples(tmp_path_factory):
     folder = tmp_path_factory.mktemp("samples")
-    for version in ("3.5", "4.1"):
+    for version in RUNS:
         with tarfile.open(SAMPLES / f"spark_{version}.tar.xz") as archive:
             archive.extractall(folder / version, filter="data")
     return folder
@@ -35,7 +35,7 @@ class Job:
     """A sample, moved to a folder of its own, with the last of its input waiting."""
 
     def __init__(self, spark, sample, folder):
-        self.spark, self.folder, self.query = spark, folder, RUNS[sample.name][0]
+        self.spark, self.folder, self.query = spark, folder, RUNS[sample.parent.name][sample.name][0]
         self.original, self.imported = folder / "spark", folder / "imported"
         shutil.copytree(sample, folder)
         recorded = json.loads((folder / "recorded.json").read_text())
@@ -79,7 +79,7 @@ def job(spark, samples, tmp_path):
 
 @pytest.mark.parametrize(
     ("version", "name"),
-    [*(("3.5", name) for name in spark_jobs.RUNS), *(("4.1", name) for name in RUNS if name not in TESTED_APART)],
+    [(version, name) for version, names in RUNS.items() for name in names if name not in TESTED_APART],
 )
 def test_a_job_ends_as_it_did_on_spark(job, version, name):
     moved = job(name, version)
