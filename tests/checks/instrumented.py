@@ -30,7 +30,7 @@ def build(kind, *targets):
     }
     definitions = [f"-D{name}={value}" for name, value in settings.items()]
     subprocess.run(["cmake", "-S", ROOT, "-B", folder, "-G", "Ninja", "--log-level=WARNING", *definitions], check=True)
-    subprocess.run(["ninja", "-C", folder, "-j", str(os.cpu_count()), *targets], check=True)
+    subprocess.run(["ninja", "-C", folder, "-j", str(os.cpu_count()), "-k", "0", *targets], check=True)
     return folder
 
 

@@ -1,11 +1,14 @@
 find_package(Protobuf CONFIG REQUIRED)
 
 add_library(fuzz_targets STATIC
-  targets.cc text_targets.cc file_targets.cc connect_target.cc mutation.cc libfuzzer_entry.cc)
+  targets.cc text_targets.cc file_targets.cc import_target.cc connect_target.cc mutation.cc libfuzzer_entry.cc)
 target_link_libraries(fuzz_targets PUBLIC analyzer_support headrace_connect PRIVATE headrace_stubs)
 target_precompile_headers(fuzz_targets REUSE_FROM headrace_base)
 add_dependencies(fuzz_targets generated)
 set_source_files_properties(targets.cc PROPERTIES COMPILE_DEFINITIONS CORPUS_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/corpus")
+set(spark_jobs ${CMAKE_CURRENT_BINARY_DIR}/spark_jobs)
+file(ARCHIVE_EXTRACT INPUT ${PROJECT_SOURCE_DIR}/tests/samples/spark_4.1.tar.xz DESTINATION ${spark_jobs})
+set_source_files_properties(import_target.cc PROPERTIES COMPILE_DEFINITIONS SPARK_JOBS="${spark_jobs}")
 
 add_executable(fuzz_replay replay_main.cc)
 target_link_libraries(fuzz_replay PRIVATE fuzz_targets)
@@ -13,7 +16,7 @@ target_precompile_headers(fuzz_replay REUSE_FROM headrace_base)
 
 # Each target with as many mutations as take it a second or so.
 foreach(run IN ITEMS sql:5000 types:20000 datetime:5000 functions:3000 csv:1500 json:1500 delta_log:800
-    deletion_vector:3000 checkpoint:50 connect_plan:3000)
+    deletion_vector:3000 checkpoint:50 spark_checkpoint:50 connect_plan:3000)
   string(REPLACE ":" ";" arguments ${run})
   list(GET arguments 0 target)
   add_test(NAME fuzz_${target} COMMAND fuzz_replay ${arguments})

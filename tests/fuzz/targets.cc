@@ -22,6 +22,7 @@ constexpr Target kTargets[] = {
     {"delta_log", parse_delta_log, [] { return read_corpus("delta_log"); }},
     {"deletion_vector", parse_deletion_vector, deletion_vector_seeds},
     {"checkpoint", parse_checkpoint, checkpoint_seeds},
+    {"spark_checkpoint", parse_spark_checkpoint, spark_checkpoint_seeds},
     {"connect_plan", parse_connect_plan, connect_plan_seeds},
 };
 

@@ -39,6 +39,10 @@ std::vector<std::string> deletion_vector_seeds();
 void parse_checkpoint(std::string_view input);
 std::vector<std::string> checkpoint_seeds();
 
+// Of Spark's checkpoints (import_target.cc).
+void parse_spark_checkpoint(std::string_view input);
+std::vector<std::string> spark_checkpoint_seeds();
+
 // Of requests (connect_target.cc).
 void parse_connect_plan(std::string_view input);
 std::vector<std::string> connect_plan_seeds();
