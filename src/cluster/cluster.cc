@@ -38,9 +38,10 @@ void Cluster::Demand::set_behind(bool is_behind) {
 }
 
 Cluster::Cluster(const Settings& settings, std::unique_ptr<Transport> transport,
-                 const MakeSupply& make_supply)
+                 const MakeSupply& make_supply, bool has_threads)
     : transport_(std::move(transport)),
-      patience_(settings.duration("spark.scheduler.maxRegisteredResourcesWaitingTime")) {
+      patience_(settings.duration("spark.scheduler.maxRegisteredResourcesWaitingTime")),
+      errands_(has_threads) {
   adopt(settings, asked_count(settings));
   std::unique_lock lock(mutex_);
   supply_ = make_supply(std::bind_front(&Cluster::hear, this));
@@ -57,7 +58,7 @@ Cluster::Cluster(const Settings& settings, std::unique_ptr<Transport> transport,
             "Only {} of {} workers have started. The cluster may lack the CPUs or the memory for more.",
             current_roster().members.size(), wanted_));
   }
-  tender_ = std::jthread(std::bind_front(&Cluster::tend, this));
+  if (has_threads) tender_ = std::jthread(std::bind_front(&Cluster::tend, this));
 }
 
 Cluster::~Cluster() {

@@ -65,7 +65,9 @@ class Cluster {
   };
 
   // Returns once the first workers are up, or have taken too long. Throws if they cannot start.
-  Cluster(const Settings& settings, std::unique_ptr<Transport> transport, const MakeSupply& make_supply);
+  // Without threads, as in the simulation, it calls one worker at a time and does not follow the load.
+  Cluster(const Settings& settings, std::unique_ptr<Transport> transport, const MakeSupply& make_supply,
+          bool has_threads = true);
   ~Cluster();
 
   Errands& errands() { return errands_; }

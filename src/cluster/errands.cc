@@ -20,6 +20,10 @@ std::future<void> Errands::start(std::move_only_function<void()> errand) {
   // The future shares the task's state, but must not keep what the errand holds.
   std::packaged_task<void()> task([errand = std::move(errand)] mutable { std::exchange(errand, nullptr)(); });
   std::future<void> ended = task.get_future();
+  if (!has_threads_) {
+    task();
+    return ended;
+  }
   const std::scoped_lock lock(mutex_);
   waiting_.push_back(std::move(task));
   if (waiting_.size() > idle_) threads_.emplace_back(&Errands::serve, this);

@@ -14,7 +14,11 @@ namespace headrace::cluster {
 // the next ones, with their allocators' caches. Thread-safe. Destroying it waits for the errands.
 class Errands {
  public:
+  // Without threads it runs each errand on its caller's, which makes a run repeatable.
+  explicit Errands(bool has_threads = true) : has_threads_(has_threads) {}
   ~Errands();
+
+  bool has_threads() const { return has_threads_; }
 
   // It begins at once.
   std::future<void> start(std::move_only_function<void()> errand);
@@ -24,6 +28,7 @@ class Errands {
  private:
   void serve();
 
+  const bool has_threads_;
   std::mutex mutex_;  // guards the rest
   std::condition_variable wanted_;
   std::deque<std::packaged_task<void()>> waiting_;

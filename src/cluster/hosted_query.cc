@@ -57,16 +57,18 @@ class HostedQuery::Functions final : public UserFunctions {
 };
 
 struct HostedQuery::State {
-  State(const StateShare& share, size_t threads, const BatchWorker& operators, const Runtime& runtime)
+  State(const StateShare& share, size_t threads, const BatchWorker& operators, const Runtime& runtime,
+        bool has_background_thread)
       : slots(share.slots),
         ids(share.ids),
+        background(has_background_thread),
         store({runtime.storage, share.folder}, share.epoch, SnapshotPolicy::never(), runtime, background,
               StateStore::Share{slots, threads}),
         tables(operators.add_tables(store, ids)) {}
 
   SlotSet slots;
   StoredIds ids;
-  BackgroundWorker background{/*has_thread=*/true};
+  BackgroundWorker background;
   StateStore store;
   BatchWorker::Tables tables;
 };
@@ -131,7 +133,8 @@ HostedQuery::State& HostedQuery::standby_for(const StateShare& share) {
   standby_.reset();
   const std::scoped_lock lock(serving_);
   runner().plan().operators().adopt(share.ids);
-  standby_ = std::make_unique<State>(share, threads_, runner().plan().operators(), runtime_);
+  standby_ =
+      std::make_unique<State>(share, threads_, runner().plan().operators(), runtime_, errands_.has_threads());
   return *standby_;
 }
 

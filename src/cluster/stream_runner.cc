@@ -286,7 +286,7 @@ class StreamRunner final : public BatchRunner {
   int64_t placed_partitions_ = 0;
   std::optional<Move> move_;
   bool awaits_background_ = false;  // for a move to begin
-  BackgroundWorker background_{/*has_thread=*/true};
+  BackgroundWorker background_{cluster_.errands().has_threads()};
 
   // For reports.
   std::vector<Placement::Worker> placed_;

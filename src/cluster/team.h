@@ -43,11 +43,16 @@ class Team {
   }
 
  private:
+  struct ByName {
+    bool operator()(const MemberPtr& a, const MemberPtr& b) const { return a->name() < b->name(); }
+  };
+  using Members = std::set<MemberPtr, ByName>;
+
   Cluster& cluster_;
   const Job& job_;
   const std::string id_ = random_uuid();
-  std::set<MemberPtr> open_;
-  std::set<MemberPtr> unsure_;                        // on which opening it may have failed
+  Members open_;
+  Members unsure_;                                    // on which opening it may have failed
   std::map<std::string, std::future<void>> closing_;  // by name; it must end before the query is opened again
 };
 

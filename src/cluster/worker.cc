@@ -6,9 +6,10 @@ namespace headrace::cluster {
 
 class Worker::Host {
  public:
-  Host(const Runtime& runtime, Transport& transport, const std::string& host)
+  Host(const Runtime& runtime, Transport& transport, const std::string& host, bool has_threads)
       : runtime_(runtime),
         transport_(transport),
+        errands_(has_threads),
         listener_(transport.listen(host, std::bind_front(&Host::answer, this))),
         address_(listener_->address()) {}
   Host(const Host&) = delete;
@@ -100,8 +101,8 @@ class Worker::Host {
   const std::string address_;
 };
 
-Worker::Worker(const Runtime& runtime, Transport& transport, const std::string& host)
-    : host_(std::make_unique<Host>(runtime, transport, host)) {}
+Worker::Worker(const Runtime& runtime, Transport& transport, const std::string& host, bool has_threads)
+    : host_(std::make_unique<Host>(runtime, transport, host, has_threads)) {}
 
 Worker::~Worker() = default;
 

@@ -12,7 +12,7 @@ namespace headrace::cluster {
 // deletes nothing, so one that was given up for lost can do no harm.
 class Worker {
  public:
-  Worker(const Runtime& runtime, Transport& transport, const std::string& host);
+  Worker(const Runtime& runtime, Transport& transport, const std::string& host, bool has_threads = true);
   ~Worker();
 
   std::string address() const;

@@ -17,9 +17,9 @@ constexpr std::string_view kIoError = "Input/output error";
 
 }  // namespace
 
-Faults::Faults(World& world, int process, bool is_calm)
+Faults::Faults(World& world, std::string process, bool is_calm)
     : world_(world),
-      process_(process),
+      process_(std::move(process)),
       calls_per_fault_(world.dice.pick({40, 120, 300, 800})),
       weak_spot_(world.dice.pick(
           {"", "", "/out/_", "/offsets", "/commits", "/sources", "/snapshots", "/changelogs"})),
@@ -41,15 +41,16 @@ std::optional<Fault> Faults::draw(const Call& call) {
 }
 
 void Faults::attempt(const Call& call) {
-  if (lasting_.contains(kCrash)) fail(call, "The process has died");
+  if (has_crashed()) fail(call, "The process has died");
   if (world_.dice.one_in(calls_per_turn_)) world_.turns.pass();
   world_.now += Millis(1);
-  world_.trace.push_back(fmt::format("process {}: {} {}", process_, call.name, call.path));
+  world_.trace.push_back(fmt::format("{}: {} {}", process_, call.name, call.path));
 
   const std::optional<Fault> fault = draw(call);
   if (fault == kCrash || fault == kFullDisk || fault == kReadOnly) lasting_.insert(*fault);
   if (fault == kCrash) fail(call, "The process has died");
-  if (call.access != Access::kRead && lasting_.contains(kReadOnly)) fail(call, "Read-only file system");
+  const bool changes_files = call.access == Access::kWrite || call.access == Access::kRemove;
+  if (changes_files && lasting_.contains(kReadOnly)) fail(call, "Read-only file system");
   if (call.access == Access::kWrite && lasting_.contains(kFullDisk)) fail(call, "No space left on device");
   if (fault == kClockJump) {
     const int64_t reach = world_.dice.pick({60, 3600, 86'400 * 400});
@@ -68,11 +69,13 @@ void Faults::fail(const Call& call, std::string_view cause) {
 }
 
 bool Faults::explains(const Error& failure) const {
-  if (lasting_.contains(kCrash)) return true;  // nobody hears from a dead process
+  if (has_crashed()) return true;  // nobody hears from a dead process
+  return has_rival_ ? !std::string_view(failure.what()).contains("INTERNAL_ERROR") : is_named_by(failure);
+}
+
+bool Faults::is_named_by(const Error& failure) const {
   const std::string_view message = failure.what();
-  if (message.contains("INTERNAL_ERROR")) return false;
-  if (has_rival_) return true;
-  return !message.contains("DAMAGED") &&
+  return !message.contains("INTERNAL_ERROR") && !message.contains("DAMAGED") &&
          std::ranges::any_of(causes_, [&](std::string_view cause) { return message.contains(cause); });
 }
 

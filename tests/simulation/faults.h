@@ -12,8 +12,6 @@
 
 namespace headrace::simulation {
 
-// A fault of another part, such as a transport that loses a worker, takes a name here and a case in
-// Faults::attempt(). That part's stand-in then sends its calls through attempt(), as FaultyDisk does.
 enum class Fault {
   kCrash,       // this call and all later ones fail
   kError,       // the call fails and does nothing
@@ -25,7 +23,7 @@ enum class Fault {
   kClockJump,
 };
 
-enum class Access { kRead, kWrite, kRemove };
+enum class Access { kRead, kWrite, kRemove, kSend };
 
 struct Call {
   std::string_view name;
@@ -36,11 +34,11 @@ struct Call {
   std::function<void()> repeat;      // what is done besides under kRepeated, if it can be
 };
 
-// Decides the fate of each call that one process makes.
+// Decides the fate of each call that one process or worker makes.
 class Faults {
  public:
   // Each process draws its own few kinds of fault, and its own rate. A calm one has none.
-  Faults(World& world, int process, bool is_calm);
+  Faults(World& world, std::string process, bool is_calm);
 
   World& world() { return world_; }
 
@@ -58,13 +56,15 @@ class Faults {
   void note_rival() { has_rival_ = true; }
   // Whether the faults so far are a reason for this failure, and it names its cause.
   bool explains(const Error& failure) const;
+  bool is_named_by(const Error& failure) const;
+  bool has_crashed() const { return lasting_.contains(Fault::kCrash); }
 
  private:
   std::optional<Fault> draw(const Call& call);
   [[noreturn]] void fail(const Call& call, std::string_view cause);
 
   World& world_;
-  int process_;
+  std::string process_;
   std::vector<Fault> kinds_;
   size_t calls_per_fault_;
   std::string_view weak_spot_;  // if not empty, most faults strike the writes to paths that contain it

@@ -15,4 +15,8 @@ std::unique_ptr<Storage> make_faulty_disk(Faults& faults);
 // As on S3, each write is whole and durable, a request may outlive its sender, and nothing can be locked.
 std::unique_ptr<Storage> make_faulty_object_store(Faults& faults);
 
+inline std::unique_ptr<Storage> make_faulty_storage(Faults& faults) {
+  return faults.world().is_object_store ? make_faulty_object_store(faults) : make_faulty_disk(faults);
+}
+
 }  // namespace headrace::simulation

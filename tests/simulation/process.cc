@@ -50,12 +50,14 @@ class Process::SimulatedClock final : public Clock {
   bool has_ended_ = false;
 };
 
-Process::Process(World& world, Storage& storage, Settings settings, int64_t memory_limit)
+Process::Process(World& world, Storage& storage, Settings settings, int64_t memory_limit,
+                 cluster::Cluster* cluster)
     : clock_(std::make_unique<SimulatedClock>(world)),
       memory_(memory_limit),
       runtime_{storage, *clock_, threads_, memory_, world.scratch},
       catalog_(storage, "/warehouse"),
-      session_(std::move(settings), catalog_, runtime_, [this] { return session_.streams().active(); }) {}
+      session_(
+          std::move(settings), catalog_, runtime_, [this] { return session_.streams().active(); }, cluster) {}
 
 Process::~Process() = default;
 

@@ -13,7 +13,8 @@ namespace headrace::simulation {
 // One life of a server, on one thread, so that the order of its calls is fixed.
 class Process {
  public:
-  Process(World& world, Storage& storage, Settings settings, int64_t memory_limit = INT64_MAX);
+  Process(World& world, Storage& storage, Settings settings, int64_t memory_limit = INT64_MAX,
+          cluster::Cluster* cluster = nullptr);
   ~Process();
 
   void write_input(const Workload& workload, const Events& file);

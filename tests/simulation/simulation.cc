@@ -12,6 +12,7 @@
 #include "process.h"
 #include "seeded_ids.h"
 #include "support/storage/temp_folder.h"
+#include "workers.h"
 
 namespace headrace::simulation {
 namespace {
@@ -40,7 +41,8 @@ Settings producer_settings() {
 
 class Simulation {
  public:
-  explicit Simulation(World& world) : world_(world), dice_(world.dice), workload_(dice_) {
+  Simulation(World& world, bool has_cluster)
+      : world_(world), dice_(world.dice), workload_(dice_), has_cluster_(has_cluster) {
     const Sabotage::Kind sabotage = world_.sabotage.kind;
     world_.is_object_store =
         sabotage == Sabotage::Kind::kNone ? dice_.one_in(2) : sabotage == Sabotage::Kind::kEarlyCommit;
@@ -101,14 +103,12 @@ class Simulation {
     for (const int number : numbers) {
       threads.emplace_back([&, number] {
         world_.turns.await(number);
-        Faults faults(world_, number, is_calm || (count > 1 && dice_.one_in(2)));
+        const std::string name = fmt::format("process {}", number);
+        Faults faults(world_, name, is_calm || (count > 1 && dice_.one_in(2)));
         if (count > 1) faults.note_rival();
         const std::optional<Error> failure = run_process(faults, is_calm);
-        world_.trace.push_back(
-            fmt::format("process {} ends: {}", number, failure ? failure->what() : "well"));
+        world_.trace.push_back(fmt::format("{} ends: {}", name, failure ? failure->what() : "well"));
         if (failure) ended_well = false;
-        if (failure && !faults.explains(*failure))
-          violate(fmt::format("A run failed without naming a fault as the cause: {}", failure->what()));
         world_.turns.leave();
       });
     }
@@ -124,21 +124,27 @@ class Simulation {
     }
     const bool is_short_of_memory = uses_rocksdb_ && dice_.one_in(6);
     if (is_short_of_memory) world_.record("small memory");
-    const auto storage = world_.is_object_store ? make_faulty_object_store(faults) : make_faulty_disk(faults);
-    Process process(world_, *storage, settings,
-                    is_short_of_memory ? dice_.pick({1 << 12, 1 << 16}) : INT64_MAX);
+    const int64_t memory_limit = is_short_of_memory ? dice_.pick({1 << 12, 1 << 16}) : INT64_MAX;
+    const auto storage = make_faulty_storage(faults);
+    std::optional<Workers> workers;
+    if (has_cluster_ && !dice_.one_in(5)) workers.emplace(faults, is_calm, memory_limit);
+    Process process(world_, *storage, settings, memory_limit, workers ? &workers->cluster() : nullptr);
 
     Trigger trigger{Trigger::Kind::kAvailableNow};
     if (!is_calm && dice_.one_in(2)) trigger = {.interval = Millis(dice_.pick({0, 5000}))};
-    return process.run(workload_, trigger, [&](StreamingQuery& query) {
+    std::optional<Error> failure = process.run(workload_, trigger, [&](StreamingQuery& query) {
       if (dice_.one_in(5)) return false;
       if (dice_.one_in(8)) {
         world_.record("repartition");
         query.set_partitions(draw_partitions());
       }
+      if (workers && dice_.one_in(4)) workers->resize();
       deliver(dice_.between(0, 2));
       return true;
     });
+    if (failure && !faults.explains(*failure) && !(workers && workers->explain(*failure)))
+      violate(fmt::format("A run failed without naming a fault as the cause: {}", failure->what()));
+    return failure;
   }
 
   int64_t draw_partitions() { return dice_.pick({1, 3, 200, 65'536}); }
@@ -180,6 +186,7 @@ class Simulation {
   World& world_;
   Dice& dice_;
   const Workload workload_;
+  const bool has_cluster_;  // on which most of the processes then run the query
   const Rows expected_ = workload_.expected(workload_.files.size());
   // Opening RocksDB takes longer than all the rest, so most seeds do without snapshots and spills.
   const bool uses_rocksdb_ = dice_.one_in(5);
@@ -200,7 +207,7 @@ Outcome simulate(uint64_t seed, const Sabotage& sabotage) {
   const TempFolder scratch;
   const SeededIds ids(seed);
   World world{Dice(seed), scratch.path(), sabotage};
-  std::optional<std::string> violation = Simulation(world).run();
+  std::optional<std::string> violation = Simulation(world, /*has_cluster=*/seed % 3 == 1).run();
   return {std::move(violation), std::move(world.trace), std::move(world.tally)};
 }
 

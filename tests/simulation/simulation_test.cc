@@ -31,10 +31,10 @@ TEST_F(SimulationTest, TheFirstSeedsPassAndMeetEveryFault) {
     EXPECT_EQ(outcome.violation, std::nullopt) << "to replay it: simulate " << seed;
     for (const auto& [name, times] : outcome.tally) met.insert(name);
   }
-  EXPECT_THAT(met, testing::UnorderedElementsAre("crash", "power cut", "I/O error", "ambiguous call",
-                                                 "torn or slow write", "repeated write", "write landing late",
-                                                 "full disk", "read-only folder", "clock jump",
-                                                 "second driver", "repartition", "small memory"));
+  EXPECT_THAT(met, testing::UnorderedElementsAre(
+                       "crash", "power cut", "I/O error", "ambiguous call", "torn or slow write",
+                       "repeated write", "write landing late", "full disk", "read-only folder", "clock jump",
+                       "second driver", "repartition", "small memory", "lost worker", "change of workers"));
 }
 
 TEST_F(SimulationTest, ASnapshotMayBeCleanedUpWhileAStaleDriverRecoversFromIt) {
