@@ -99,6 +99,15 @@ def test_records_that_cannot_be_sent(spark, broker):
     assert topic.messages() == []
 
 
+def test_a_topic_that_takes_only_small_batches(spark, broker):
+    frame = spark.range(100).selectExpr("lpad(id, 1000, '0') AS value").coalesce(1)
+    refusing, taking = (Topic(broker, config={"max.message.bytes": "20000"}) for _ in range(2))
+    with pytest.raises(PySparkException, match=r"too large.*kafka\.batch\.size"):
+        write(frame, broker, topic=refusing.name, **{"kafka.linger.ms": 60_000})
+    write(frame, broker, topic=taking.name, **{"kafka.batch.size": 16384})
+    assert values(taking.read(spark)) == list(range(100))
+
+
 def test_one_set_of_the_java_clients_options_serves_both_ends(spark, broker):
     tuning = """client.id=job client.rack=a client.dns.lookup=use_all_dns_ips request.timeout.ms=60000
         connections.max.idle.ms=-1 socket.connection.setup.timeout.ms=10000 reconnect.backoff.ms=50

@@ -47,6 +47,19 @@ constexpr std::string_view kDecidedByTheSource =
     "auto.offset.reset enable.auto.commit key.deserializer value.deserializer interceptor.classes";
 constexpr std::string_view kDecidedByTheSink = "key.serializer value.serializer";
 
+// The largest values that librdkafka takes, by its names. Java's client takes larger ones, by which jobs mean
+// "no limit".
+constexpr std::pair<std::string_view, int64_t> kCeilings[] = {
+    {"fetch.max.bytes", 2'147'483'135},
+    {"max.partition.fetch.bytes", 1'000'000'000},
+    {"message.max.bytes", 1'000'000'000},
+    {"request.timeout.ms", 900'000},
+    {"socket.timeout.ms", 300'000},
+    {"topic.metadata.propagation.max.ms", 3'600'000},
+    {"topic.metadata.refresh.interval.ms", 3'600'000},
+    {"connections.max.idle.ms", INT32_MAX},
+};
+
 std::optional<std::string> native_name(std::string_view list, std::string_view java_name) {
   for (const std::string_view entry : split(list, ' ')) {
     const std::vector<std::string_view> names = split(entry, '=');
@@ -118,6 +131,9 @@ class Translation {
     std::string value(trim(written));
     if (value == "-1" && (name.ends_with("buffer.bytes") || name == "connections.max.idle.ms")) value = "0";
     if (value == "0" && name == "batch.size") value = "1";
+    for (const auto& [limited, ceiling] : kCeilings) {
+      if (limited == *native && parse_integer(value) > ceiling) value = std::to_string(ceiling);
+    }
     if (const auto fault = property_fault(*native, value))
       throw bad_options(fmt::format("Invalid value for option '{}{}': {}.", kPrefix, name, *fault));
     properties_[*native] = value;

@@ -24,6 +24,8 @@ Properties fetch_properties(Properties properties, int64_t partitions) {
       {"fetch.queue.backoff.ms", "2"},
       {"fetch.error.backoff.ms", "100"},
       {"fetch.max.bytes", "52428800"},  // or the limit of one queue would cap it
+      // A broker sends a batch of any size whole. This also limits what one in zstd may unpack to.
+      {"receive.message.max.bytes", std::to_string(INT32_MAX)},
       {"max.partition.fetch.bytes", std::to_string(std::min<int64_t>(bytes / 4, 1 << 20))},
       {"queued.max.messages.kbytes", std::to_string(bytes >> 10)},
       {"queued.min.messages",

@@ -16,6 +16,15 @@ constexpr size_t kInboxMessages = 256;
 constexpr size_t kInboxBytes = size_t{1} << 20;
 constexpr Millis kWaitStep = 20ms;
 constexpr Millis kLossCheckInterval = 1s;
+constexpr int kInconsistentTopicId = 103;  // librdkafka has no name for it
+
+// The client fetches again after any error. Java's gives up on all but these, and those that are never
+// reported.
+bool is_passing(rd_kafka_resp_err_t code) {
+  return code == RD_KAFKA_RESP_ERR__TRANSPORT || code == RD_KAFKA_RESP_ERR__TIMED_OUT ||
+         code == RD_KAFKA_RESP_ERR_REQUEST_TIMED_OUT || code == RD_KAFKA_RESP_ERR_UNKNOWN ||
+         static_cast<int>(code) == kInconsistentTopicId;
+}
 
 }  // namespace
 
@@ -59,11 +68,13 @@ int64_t PartitionCursor::last_seen_end() const {
 std::optional<Batch> PartitionCursor::read(int64_t end, const std::vector<size_t>& columns) {
   position_ = -1;  // unknown, if this throws
   RecordColumns records(partition_, columns, std::clamp<int64_t>(end - reached_, 0, kBatchRows));
+  Millis waited = 0ms;  // since the last record, whatever errors have come
   while (reached_ < end && !records.is_full()) {
     if (next_ == inbox_.size()) {
-      receive(end);
+      receive(end, waited);
     } else if (inbox_[next_]->err == RD_KAFKA_RESP_ERR_NO_ERROR) {
       take_records(end, records);
+      waited = 0ms;
     } else {
       take_event(end);
     }
@@ -104,16 +115,21 @@ void PartitionCursor::take_event(int64_t end) {
     case RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART:
       last_error_ = rd_kafka_message_errstr(event.get());
       if (next_ == inbox_.size()) pass_markers();
-      if (reached_ >= end || !skip_lost_records(end)) restart_at(reached_);
-      return;
-    case RD_KAFKA_RESP_ERR__TRANSPORT:
-    case RD_KAFKA_RESP_ERR__TIMED_OUT:
-    case RD_KAFKA_RESP_ERR_REQUEST_TIMED_OUT:
-      last_error_ = rd_kafka_message_errstr(event.get());  // the client tries again
+      if (reached_ < end && skip_lost_records(end)) return;
+      // Only the text tells this cause. Once the log has grown again, its offsets show nothing of it.
+      if (last_error_.contains(rd_kafka_err2str(RD_KAFKA_RESP_ERR__LOG_TRUNCATION))) {
+        cluster_.options().loss.report(
+            "PARTITION_OFFSET_CHANGED",
+            fmt::format("The new leader of {} lacks records that were read, and may have others at their "
+                        "offsets. {}.",
+                        partition_, last_error_));
+      }
+      restart_at(reached_);
       return;
     default:
-      throw client_.failure(fmt::format("read {} from offset {}", partition_, reached_),
-                            rd_kafka_message_errstr(event.get()));
+      last_error_ = rd_kafka_message_errstr(event.get());
+      if (is_passing(event->err)) return;
+      throw client_.failure(fmt::format("read {} from offset {}", partition_, reached_), last_error_);
   }
 }
 
@@ -124,7 +140,7 @@ void PartitionCursor::pass_markers() {
     reached_ = std::max(reached_, list->elems[0].offset);
 }
 
-void PartitionCursor::receive(int64_t end) {
+void PartitionCursor::receive(int64_t end, Millis& waited) {
   // A call returns early only if it has all that it asked for, so the one that waits asks for one message.
   const auto poll = [&](Millis timeout, size_t count) {
     inbox_.resize(count);
@@ -135,7 +151,7 @@ void PartitionCursor::receive(int64_t end) {
     return received > 0;
   };
   if (poll(0ms, std::clamp<size_t>(kInboxBytes / (message_bytes_ + 1), 1, kInboxMessages))) return;
-  for (Millis waited = 0ms;; waited += kWaitStep) {
+  for (;; waited += kWaitStep) {
     pass_markers();
     if (reached_ >= end || poll(kWaitStep, 1)) return;
     throw_if_cancelled(cluster_.stop());

@@ -31,7 +31,7 @@ class PartitionCursor {
   void restart_at(int64_t offset);
   void drop_inbox();
   // Each of these moves `reached_` on, or throws.
-  void receive(int64_t end);
+  void receive(int64_t end, Millis& waited);
   void take_records(int64_t end, RecordColumns& records);
   void take_event(int64_t end);
   void pass_markers();

@@ -106,6 +106,16 @@ class HeadersColumn {
   BytesColumn keys_, values_;
 };
 
+// Unlike Java's client, librdkafka does not split a batch that a broker finds too large.
+std::string cause_of(rd_kafka_resp_err_t code) {
+  const bool is_size =
+      code == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE || code == RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE;
+  return fmt::format("{}{}", rd_kafka_err2str(code),
+                     is_size ? ". A record must fit kafka.max.request.size, and both it and kafka.batch.size "
+                               "(1000000 by default) must fit the topic's max.message.bytes"
+                             : "");
+}
+
 // Sends rows, from any thread, and remembers the first that failed.
 class Producer {
  public:
@@ -194,7 +204,7 @@ class Producer {
     const std::scoped_lock lock(mutex_);
     if (!failure_) return;
     throw client_.failure(fmt::format("write to the Kafka topic {}", failure_->first),
-                          rd_kafka_err2str(failure_->second));
+                          cause_of(failure_->second));
   }
 
   RecordLayout layout_;
