@@ -52,6 +52,16 @@ def test_reads_what_others_wrote_by_either_scheme(s3_spark, s3_folder):
     assert rows(found) == [(s3_folder / "in/a%20b.txt",) * 2]
 
 
+def test_keys_may_hold_what_xml_and_urls_cannot(s3_spark, s3_folder):
+    names = [f"a{odd}b/c{odd}d.txt" for odd in ["\r", "\n", "\x01", " ", "+", "%2B", "&amp;", "<", "é"]]
+    for name in names:
+        s3_folder.put(f"in/{name}", name.encode().hex().encode())
+    read = s3_spark.read.option("recursiveFileLookup", True).text(s3_folder / "in")
+    assert sorted(bytes.fromhex(row.value).decode() for row in read.collect()) == sorted(names)
+    s3_spark.sql("SELECT 'new'").write.mode("overwrite").text(s3_folder / "in")
+    assert not set(names) & set(s3_folder.names("in/"))
+
+
 def test_pattern_gives_only_the_partitions_below_it(s3_spark, s3_folder):
     s3_folder.put("year=2025/day=1/x.json", b'{"n": 1}')
     assert [row.asDict() for row in s3_spark.read.json(s3_folder / "year=*").collect()] == [{"n": 1, "day": 1}]

@@ -13,7 +13,16 @@ from pyspark.sql import functions as F
 from server import TIMEOUT
 from streams import drain, rows
 
-from tools.s3_server import BUCKET, cut_response, drop_request, drop_response, error, ignore_condition, slow_down
+from tools.s3_server import (
+    BUCKET,
+    Response,
+    cut_response,
+    drop_request,
+    drop_response,
+    error,
+    ignore_condition,
+    slow_down,
+)
 
 FIRST_APPEND = r"^PUT .*/_delta_log/0+1\.json"
 
@@ -135,6 +144,64 @@ def test_upload_in_parts_survives_faults(s3, s3_spark, s3_folder):
     write_noise(s3_spark, s3_folder)
     assert [rule.hits for rule in rules] == [2, 1]
     assert s3_spark.read.format("delta").load(s3_folder / "t").select("a").distinct().count() == 1_500_000
+
+
+def ok_with(body):
+    """S3 sends its 200 before it knows the outcome. The store does nothing."""
+    return lambda request, forward: Response(200, {}, body.encode())
+
+
+PREAMBLE = '<?xml version="1.0" encoding="UTF-8"?>\n\n  '
+FALSE_SUCCESSES = {
+    "error": ok_with(f"{PREAMBLE}<Error><Code>InternalError</Code><Message>Try again.</Message></Error>"),
+    "throttled": ok_with(f"{PREAMBLE}<Error><Code>SlowDown</Code><Message>Try later.</Message></Error>"),
+    "empty": ok_with(""),
+    "blank": ok_with(PREAMBLE),
+    "cut": ok_with(f"{PREAMBLE}<Result><ETa"),
+}
+
+
+@pytest.mark.parametrize("answer", FALSE_SUCCESSES)
+def test_200_without_a_result_is_not_a_success(s3, s3_spark, s3_folder, answer):
+    fault, failed, lock = FALSE_SUCCESSES[answer], set(), threading.Lock()
+
+    def first_of_each(request, forward):
+        is_copy = "x-amz-copy-source" in request.headers
+        with lock:
+            fails = (is_copy or request.method == "POST" or request.kind == "LIST") and str(request) not in failed
+            failed.add(str(request))
+        return fault(request, forward) if fails else forward(request)
+
+    s3_folder.put("out/old-1.txt", b"old")
+    s3_folder.put("out/old-2.txt", b"old")
+    s3.proxy.inject(first_of_each)
+    s3_spark.sql("SELECT repeat('x', 9000000)").write.mode("overwrite").text(s3_folder / "out")
+    assert [len(s3_folder.get(f"out/{name}")) for name in s3_folder.names("out/")] == [0, 9_000_001]
+
+
+def test_200_that_never_has_a_result_is_named(s3, s3_spark, s3_folder):
+    s3_folder.put("in/a.txt", b"a")
+    s3.proxy.inject(FALSE_SUCCESSES["empty"], "^LIST")
+    with pytest.raises(PySparkException, match=r"Cannot list s3a://.*answered 200 .*no result"):
+        s3_spark.read.text(s3_folder / "in").collect()
+
+
+def test_conflict_of_a_conditional_put_is_tried_again(s3, s3_spark, s3_folder):
+    append(s3_spark, s3_folder, 0)
+    rule = s3.proxy.inject(error(409, "ConditionalRequestConflict"), FIRST_APPEND, times=2)
+    append(s3_spark, s3_folder, 1)
+    assert (rule.hits, s3_folder.peer_rows("t")) == (2, [(0,), (1,)])
+
+
+def test_key_that_a_bulk_delete_leaves_is_removed_alone(s3, s3_spark, s3_folder):
+    for name in "ab":
+        s3_folder.put(f"out/{name}/part.txt", b"old")
+    refusals = "".join(
+        f"<Error><Key>{s3_folder.prefix}out/{name}/part.txt</Key><Code>InternalError</Code></Error>" for name in "ab"
+    )
+    s3.proxy.inject(ok_with(f"<DeleteResult>{refusals}</DeleteResult>"), r"^DELETE .*\?delete")
+    s3_spark.sql("SELECT 'new'").write.mode("overwrite").text(s3_folder / "out")
+    assert not {"a/part.txt", "b/part.txt"} & set(s3_folder.names("out/"))
 
 
 def test_failed_upload_leaves_no_parts(s3, s3_spark, s3_folder):

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <random>
 #include <ranges>
+#include <set>
 #include <spanstream>
 #include <thread>
 
@@ -28,6 +29,7 @@
 #include "common/log.h"
 #include "common/request_tally.h"
 #include "common/text.h"
+#include "storage/path.h"
 #include "storage/s3/credentials.h"
 
 namespace headrace::s3 {
@@ -75,7 +77,39 @@ bool is_throttling(const S3Error& error) { return status_of(error) == 503 || sta
 bool is_transient(const S3Error& error) {
   const int status = status_of(error);
   return status != kNotImplemented && (error.ShouldRetry() || status >= 500 || status == 408 ||
-                                       error.GetExceptionName() == "ConditionalRequestConflict");
+                                       error.GetExceptionName() == "ConditionalRequestConflict" ||
+                                       error.GetExceptionName() == "Xml Parse Error");
+}
+
+// S3 sends its 200 before it knows the outcome, and may then break off. The library notices an error in the
+// body, but takes a body with nothing in it for a success.
+bool is_complete(const auto& /*result*/) { return true; }
+bool is_complete(const model::CopyObjectResult& result) {
+  return !result.GetCopyObjectResultDetails().GetETag().empty();
+}
+bool is_complete(const model::CreateMultipartUploadResult& result) { return !result.GetUploadId().empty(); }
+bool is_complete(const model::CompleteMultipartUploadResult& result) { return !result.GetETag().empty(); }
+bool is_complete(const model::ListObjectsV2Result& result) {
+  return !result.GetName().empty() || !result.GetContents().empty() || !result.GetCommonPrefixes().empty();
+}
+
+S3Error incomplete_answer() {
+  S3Error error(
+      Aws::Client::AWSError(Aws::Client::CoreErrors::INTERNAL_FAILURE, "OK", "It gave no result.", true));
+  error.SetResponseCode(Aws::Http::HttpResponseCode::OK);
+  return error;
+}
+
+// XML has no way to write most control characters, and its parsers change the others.
+bool suits_xml(std::string_view key) {
+  return std::ranges::none_of(key, [](unsigned char c) { return c < ' '; });
+}
+
+// A store says whether it has encoded the keys as it was asked to.
+std::string listed_key(const model::ListObjectsV2Result& listing, std::string key) {
+  if (listing.GetEncodingType() != model::EncodingType::url) return key;
+  std::ranges::replace(key, '+', ' ');
+  return percent_decode(key);
 }
 
 // Between half and all of a pause that doubles, so that those who were throttled together come back apart.
@@ -160,6 +194,7 @@ class Bucket::Client {
       }
       const std::shared_ptr<const Connection> connection = connection_;
       Outcome outcome = (connection->client.*operation)(request);
+      if (outcome.IsSuccess() && !is_complete(outcome.GetResult())) outcome = incomplete_answer();
       if (outcome.IsSuccess()) {
         is_reached_ = true;
         return outcome;
@@ -307,18 +342,21 @@ std::optional<Content> Bucket::get(const std::string& key, std::optional<ByteRan
 
 void Bucket::list(const std::string& prefix, Depth depth, const std::function<void(const Page&)>& visit) {
   auto request = client_->request<model::ListObjectsV2Request>();
-  request.WithPrefix(prefix).SetMaxKeys(static_cast<int>(settings_.page_keys));
+  request.WithPrefix(prefix)
+      .WithEncodingType(model::EncodingType::url)
+      .SetMaxKeys(static_cast<int>(settings_.page_keys));
   if (depth == Depth::kOneLevel) request.SetDelimiter("/");
   while (true) {
     const auto result =
         client_->result("list", prefix, client_->send(Kind::kList, &S3Client::ListObjectsV2, request));
     Page page;
     for (const model::Object& object : result.GetContents()) {
-      if (object.GetKey().starts_with(prefix))
-        page.objects.push_back({object.GetKey(), object.GetSize(), instant_of(object.GetLastModified())});
+      if (std::string key = listed_key(result, object.GetKey()); key.starts_with(prefix))
+        page.objects.push_back({std::move(key), object.GetSize(), instant_of(object.GetLastModified())});
     }
     for (const model::CommonPrefix& common : result.GetCommonPrefixes()) {
-      if (common.GetPrefix().starts_with(prefix)) page.prefixes.push_back(common.GetPrefix());
+      if (std::string below = listed_key(result, common.GetPrefix()); below.starts_with(prefix))
+        page.prefixes.push_back(std::move(below));
     }
     visit(page);
     if (!result.GetIsTruncated()) return;
@@ -332,7 +370,7 @@ void Bucket::list(const std::string& prefix, Depth depth, const std::function<vo
 
 bool Bucket::has_any(const std::string& prefix) {
   auto request = client_->request<model::ListObjectsV2Request>();
-  request.WithPrefix(prefix).SetMaxKeys(1);
+  request.WithPrefix(prefix).WithEncodingType(model::EncodingType::url).SetMaxKeys(1);
   const auto result =
       client_->result("list", prefix, client_->send(Kind::kList, &S3Client::ListObjectsV2, request));
   if (!result.GetContents().empty() || !result.GetIsTruncated()) return !result.GetContents().empty();
@@ -434,8 +472,15 @@ void Bucket::abort_upload(const Upload& upload) {
 }
 
 void Bucket::remove(std::span<const std::string> keys) {
-  if (keys.size() == 1) return remove_one(keys.front());
-  for (const auto some : keys | std::views::chunk(kKeysPerDelete)) remove_several(some);
+  std::vector<std::string> together;
+  for (const std::string& key : keys) {
+    if (keys.size() > 1 && suits_xml(key)) {
+      together.push_back(key);
+    } else {
+      remove_one(key);
+    }
+  }
+  for (const auto some : together | std::views::chunk(kKeysPerDelete)) remove_several(some);
 }
 
 void Bucket::remove_one(const std::string& key) {
@@ -450,7 +495,7 @@ void Bucket::remove_several(std::span<const std::string> keys) {
   model::Delete objects;
   for (const std::string& key : keys) objects.AddObjects(model::ObjectIdentifier().WithKey(key));
   auto request = client_->request<model::DeleteObjectsRequest>();
-  request.SetDelete(std::move(objects.WithQuiet(true)));
+  request.SetDelete(std::move(objects));
   // Older stores know no other checksum.
   request.SetAdditionalCustomHeaderValue(
       "content-md5", HashingUtils::Base64Encode(HashingUtils::CalculateMD5(request.SerializePayload())));
@@ -459,10 +504,13 @@ void Bucket::remove_several(std::span<const std::string> keys) {
     for (const std::string& key : keys) remove_one(key);
     return;
   }
-  // Alone, each of those that failed is retried or gets its own error.
   const auto result = client_->result("remove", keys.front(), outcome);
-  for (const model::Error& failed : result.GetErrors()) {
-    if (std::ranges::contains(keys, failed.GetKey())) remove_one(failed.GetKey());
+  if (result.GetErrors().empty() && !result.GetDeleted().empty()) return;
+  // Alone, each of those that are left is retried or gets its own error.
+  const std::set<std::string_view> gone(
+      std::from_range, result.GetDeleted() | std::views::transform(&model::DeletedObject::GetKey));
+  for (const std::string& key : keys) {
+    if (!gone.contains(key)) remove_one(key);
   }
 }
 
