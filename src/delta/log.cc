@@ -16,6 +16,8 @@ namespace headrace::delta {
 namespace {
 
 constexpr int64_t kDefaultCheckpointInterval = 10;
+// A clean-up lists the whole log, which on S3 is a request for each 1,000 commits. By default this is daily.
+constexpr int kCleanUpsPerRetention = 30;
 
 }  // namespace
 
@@ -184,8 +186,11 @@ void Log::checkpoint(Instant now) {
       storage_, fmt::format("{}/{:020}.checkpoint.parquet", folder_, version), snapshot_.state());
   storage_.put(join_path(folder_, "_last_checkpoint"),
                fmt::format("{{\"version\":{},\"size\":{}}}\n", version, size));
-  if (parse_boolean(snapshot_.metadata().property("delta.enableExpiredLogCleanup")).value_or(true))
-    remove_expired(storage_, folder_, now - log_retention(snapshot_.metadata()));
+  if (parse_boolean(snapshot_.metadata().property("delta.enableExpiredLogCleanup")) == false) return;
+  const Millis retention = log_retention(snapshot_.metadata());
+  if (last_clean_up_time_ && now - *last_clean_up_time_ < retention / kCleanUpsPerRetention) return;
+  last_clean_up_time_ = now;
+  remove_expired(storage_, folder_, now - retention);
 }
 
 const Snapshot& update_readable(Log& log) {

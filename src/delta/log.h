@@ -39,7 +39,7 @@ class Log {
   // For a writer that skips its work because of a commit, whose own writer may have died before syncing it.
   void make_durable() const;
   // Writes a checkpoint if the table's interval asks for one and the last is at least `min_age` old.
-  // It then removes the commits that have expired. A failure is only logged: the commit stands.
+  // Now and then it also removes expired commits. A failure is only logged: the commit stands.
   void checkpoint_if_due(Instant now, Millis min_age);
 
  private:
@@ -56,6 +56,7 @@ class Log {
   // The last file that snapshot_ took in. While it is unchanged, the next commit can follow from it.
   std::optional<FileInfo> anchor_;
   std::optional<Instant> last_checkpoint_time_;  // or the table's beginning
+  std::optional<Instant> last_clean_up_time_;
 };
 
 // The snapshot after log.update(). Throws unless there is a table that Headrace can read.

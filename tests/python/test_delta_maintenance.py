@@ -26,6 +26,17 @@ def test_optimize_packs_each_partition_and_changes_no_data(spark, delta):
         delta.run("OPTIMIZE $ ZORDER BY (p)")
 
 
+def test_expired_commits_go_up_to_a_checkpoint(delta):
+    delta.create("id int", "'delta.checkpointInterval' = '2'", values=[f"({n})" for n in range(1, 6)])
+    log = delta.path / "_delta_log"
+    for version in range(4):
+        os.utime(log / f"{version:020}.json", (0, 0))
+    delta.run("INSERT INTO $ VALUES (6)")
+    assert sorted(int(path.stem) for path in log.glob("*.json")) == [2, 3, 4, 5, 6]
+    assert len(delta.run("SELECT * FROM $ VERSION AS OF 4")) == 4
+    assert delta.rows() == delta.peer_rows() == [(n,) for n in range(1, 7)]
+
+
 def test_z_order_narrows_every_column_of_each_file(spark, delta):
     spark.range(128 * 128).selectExpr("id % 128 x", "id DIV 128 y").orderBy("x").write.save(str(delta.path), "delta")
     size = spark.sql(f"DESCRIBE DETAIL {delta}").first().sizeInBytes

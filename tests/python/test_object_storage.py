@@ -275,6 +275,17 @@ def test_requests_are_few_and_reported(s3, s3_spark, s3_folder, tmp_path):
     assert sum(batch["total"] for batch in reported[1:6]) - len(data_files) * 5 / 6 <= 5 * 10
 
 
+def test_delta_sink_does_not_list_its_log_at_each_checkpoint(s3, s3_spark, s3_folder):
+    for batch in range(4):
+        s3_folder.put(f"in/{batch}.txt", b"line")
+    lines = s3_spark.readStream.option("maxFilesPerTrigger", 1).text(s3_folder / "in")
+    drain(lines, s3_folder, "delta", **{"delta.checkpointInterval": 1})
+    on_log = [str(request) for request in s3.proxy.requests() if "out/_delta_log" in str(request)]
+    checkpoints = [at for at, text in enumerate(on_log) if text.startswith("PUT") and "checkpoint.parquet" in text]
+    assert len(checkpoints) == 3
+    assert not [text for text in on_log[checkpoints[1] :] if text.startswith("LIST")]
+
+
 def test_local_stream_reports_no_requests(s3_spark, tmp_path):
     drop_file(tmp_path / "in" / "0.parquet", {"k": [1]})
     query = drain(counts(s3_spark, tmp_path / "in"), tmp_path, "delta", "complete")
