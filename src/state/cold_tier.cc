@@ -25,6 +25,8 @@ namespace {
 constexpr int64_t kCacheBytes = 8 << 20;
 // What compactions and feeds take while they run.
 constexpr int64_t kMostWorkingBytes = 256 << 20;
+// Past this and twice what the live tables need, the manifest is written anew.
+constexpr uint64_t kManifestBytes = 64 << 10;
 
 rocksdb::Options make_options(rocksdb::Env& env) {
   rocksdb::BlockBasedTableOptions table;
@@ -46,6 +48,9 @@ rocksdb::Options make_options(rocksdb::Env& env) {
   options.num_levels = 32;
   options.level0_file_num_compaction_trigger = 12;
   options.compaction_options_universal.size_ratio = 20;
+  // Every snapshot has a copy of the manifest, which by default keeps a gigabyte of history.
+  options.max_manifest_file_size = kManifestBytes;
+  options.max_manifest_space_amp_pct = 100;
   options.create_if_missing = true;
   options.create_missing_column_families = true;
   options.info_log_level = rocksdb::WARN_LEVEL;

@@ -196,6 +196,25 @@ TEST(StateStore, AShareNeedsOnlyTheFilesThatCoverItsSlots) {
   EXPECT_EQ(share.content(), own);
 }
 
+TEST(StateStore, SnapshotsDoNotCarryRocksDbsWholeHistory) {
+  const auto disk = std::make_shared<CrashingFileSystem>();
+  StoreRun run(disk, {0}, std::nullopt, {.changelogs = 1});
+  const StateFolder folder = run.folder();
+  const std::string key(4000, 'k');  // the manifest has each table's first and last
+  std::set<std::string> manifests;
+  std::optional<StateVersion> head;
+  for (int batch = 0; batch < 30; ++batch) {
+    run.append(key, "x", kNever);
+    head = run.commit(batch);
+    for (const SnapshotFile& file : read_snapshot(folder.storage(), folder.snapshot_path(*head)).files) {
+      if (file.local_name.starts_with("MANIFEST")) manifests.insert(file.local_name);
+    }
+  }
+  EXPECT_GT(manifests.size(), 1);
+  folder.storage().remove(folder.changelog_path(*head));  // so that only the last snapshot can serve
+  EXPECT_EQ(StoreRun(disk, {1}, head, {}).content(), (Model{{key, {std::string(30, 'x')}}}));
+}
+
 // Five batches that add a key each, with snapshots after the second and the fourth.
 class DamagedState : public testing::Test {
  protected:
