@@ -39,6 +39,14 @@ std::string_view class_of(const Error& error) {
   return java_class(error.kind());
 }
 
+// The whole characters among the first `bytes` of valid UTF-8.
+std::string beginning(std::string text, size_t bytes) {
+  if (text.size() <= bytes) return text;
+  while ((static_cast<unsigned char>(text[bytes]) & 0xC0) == 0x80) --bytes;
+  text.resize(bytes);
+  return text;
+}
+
 }  // namespace
 
 std::string_view java_class(ErrorKind kind) {
@@ -78,8 +86,9 @@ std::string as_utf8(std::string_view text) { return Json::parse(to_text(Json(tex
 grpc::Status to_status(const Error& error, const std::function<std::string(const Error&)>& keep) {
   // A status travels in headers, which clients limit to 8 KB. Its message goes twice, once percent-encoded.
   static constexpr size_t kMostBytes = 1024;
-  const std::string_view whole = error.what();
-  const std::string message = as_utf8(whole.substr(0, kMostBytes));
+  // It is measured as UTF-8, in which a stray byte becomes three.
+  const std::string whole = as_utf8(error.what());
+  const std::string message = beginning(whole, kMostBytes);
   const std::string parameters = to_text(Json(error.parameters()));
 
   google::rpc::ErrorInfo info;

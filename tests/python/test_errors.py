@@ -45,6 +45,14 @@ def test_a_long_message_arrives_whole(spark):
     assert raised.value.getCondition() == "UNRESOLVED_COLUMN.WITH_SUGGESTION"
 
 
+def test_a_message_that_swells_in_headers_arrives_whole(spark):
+    # Each byte becomes a replacement character of three, and each of those is percent-encoded. gRPC refuses
+    # headers between 8 and 16 KB at random.
+    for _ in range(10):
+        with pytest.raises(errors.SparkRuntimeException, match=r"\ufffd{900}"):
+            spark.sql("SELECT raise_error(repeat(string(X'FF'), 900))").collect()
+
+
 def test_a_message_may_quote_bytes_that_are_not_text(spark):
     with pytest.raises(errors.NumberFormatException):
         spark.sql("SELECT CAST(CAST(X'FF' AS STRING) AS INT)").collect()
