@@ -217,6 +217,14 @@ def test_a_script_runs_here_or_as_a_job_that_outlives_its_submitter(ray, tmp_pat
     assert sorted(peer_rows(table)) == [(3 * n,) for n in range(100)]
 
 
+def test_a_job_is_followed_to_its_status(ray, tmp_path):
+    (tmp_path / "job.py").write_text("for n in range(25): print('line', n)\nraise SystemExit(3)")
+    command = [HEADRACE, "run", "--ray", ray.dashboard, "--deploy-mode=cluster", "--no-ui", tmp_path / "job.py"]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=TIMEOUT)
+    assert [line for line in result.stdout.splitlines() if line.startswith("line")] == [f"line {n}" for n in range(25)]
+    assert result.returncode == 3
+
+
 def test_a_cluster_that_cannot_be_used_is_named():
     command = [HEADRACE, "serve", "--port=0", "--no-ui", "--ray=nonsense://cluster"]
     result = subprocess.run(

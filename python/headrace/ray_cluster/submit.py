@@ -1,5 +1,6 @@
 """`headrace run --deploy-mode cluster`: runs the same command as a Ray job, which outlives this process."""
 
+import asyncio
 import json
 import os
 import shlex
@@ -25,16 +26,17 @@ def entrypoint(program: str, arguments: list[str]) -> str:
     return f'exec "$(command -v headrace || echo {shlex.quote(program)})" {shlex.join(arguments)}'
 
 
+async def show_output(client: Any, job: str) -> None:
+    """Until the job ends. get_job_logs() would send the whole log at every call."""
+    async for lines in client.tail_job_logs(job):
+        print(lines, end="", flush=True)
+
+
 def follow(client: Any, job: str) -> int:
-    shown = 0
-    while True:
-        status = client.get_job_status(job)
-        log = client.get_job_logs(job)
-        print(log[shown:], end="", flush=True)
-        shown = len(log)
-        if status.is_terminal():
-            return 0 if status == "SUCCEEDED" else client.get_job_info(job).driver_exit_code or 1
+    asyncio.run(show_output(client, job))
+    while not (status := client.get_job_status(job)).is_terminal():
         time.sleep(POLLING_SECONDS)
+    return 0 if status == "SUCCEEDED" else client.get_job_info(job).driver_exit_code or 1
 
 
 def submit(request: dict[str, Any]) -> int:
