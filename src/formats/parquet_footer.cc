@@ -138,6 +138,24 @@ ValueRange range_of(const parquet::FileMetaData& footer, int group, const Column
 
 }  // namespace
 
+parquet::ReaderProperties reader_properties(int64_t file_size) {
+  parquet::ReaderProperties properties;
+  properties.set_page_checksum_verification(true);
+  if (file_size > kSmallParquetBytes) {
+    // Reading a page at a time keeps it in the cache, however large the row group.
+    properties.enable_buffered_stream();
+    properties.set_buffer_size(kColumnBufferBytes);
+  }
+  return properties;
+}
+
+arrow::io::ReadRange range_of_chunk(const parquet::ColumnChunkMetaData& chunk) {
+  int64_t first = chunk.data_page_offset();
+  if (chunk.has_dictionary_page() && chunk.dictionary_page_offset() > 0)
+    first = std::min(first, chunk.dictionary_page_offset());
+  return {first, chunk.total_compressed_size()};
+}
+
 std::unique_ptr<parquet::ParquetFileReader> open_parquet(Storage& storage, const std::string& path,
                                                          const Footer& footer) {
   return open_parquet(storage.open(path), path, footer);
@@ -145,17 +163,11 @@ std::unique_ptr<parquet::ParquetFileReader> open_parquet(Storage& storage, const
 
 std::unique_ptr<parquet::ParquetFileReader> open_parquet(std::shared_ptr<arrow::io::RandomAccessFile> file,
                                                          const std::string& path, const Footer& footer) {
-  parquet::ReaderProperties properties;
-  properties.set_page_checksum_verification(true);
-  if (const int64_t size = unwrap(file->GetSize()); size <= kSmallParquetBytes) {
+  const int64_t size = unwrap(file->GetSize());
+  if (size <= kSmallParquetBytes)
     file = std::make_shared<arrow::io::BufferReader>(unwrap(file->ReadAt(0, size)));
-  } else {
-    // Reading a page at a time keeps it in the cache, however large the row group.
-    properties.enable_buffered_stream();
-    properties.set_buffer_size(kColumnBufferBytes);
-  }
   try {
-    return parquet::ParquetFileReader::Open(std::move(file), properties, footer);
+    return parquet::ParquetFileReader::Open(std::move(file), reader_properties(size), footer);
   } catch (const std::exception& error) {
     throw failed_read("NO_HINT", path,
                       fmt::format("Could not read footer: it is damaged, or not Parquet. {}", error.what()));

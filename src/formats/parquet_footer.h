@@ -17,6 +17,9 @@ inline constexpr int64_t kSmallParquetBytes = 1 << 20;
 
 using Footer = std::shared_ptr<parquet::FileMetaData>;
 
+parquet::ReaderProperties reader_properties(int64_t file_size);
+arrow::io::ReadRange range_of_chunk(const parquet::ColumnChunkMetaData& chunk);
+
 // Reads the footer unless it is given.
 std::unique_ptr<parquet::ParquetFileReader> open_parquet(Storage& storage, const std::string& path,
                                                          const Footer& footer = nullptr);

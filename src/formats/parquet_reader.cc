@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <deque>
 #include <map>
 #include <numeric>
 #include <ranges>
@@ -12,7 +13,9 @@
 #include "common/arrow_status.h"
 #include "formats/conform.h"
 #include "formats/parquet.h"
+#include "formats/parquet_flat_column.h"
 #include "formats/parquet_footer.h"
+#include "formats/parquet_pages.h"
 #include "formats/range_filter.h"
 #include "plan/scan_metrics.h"
 #include "storage/object_path.h"
@@ -96,29 +99,58 @@ class RowGroupReader {
   }
 
   std::optional<Batch> operator()() {
-    while (remaining_rows_ <= 0) {
-      if (next_group_ == end_group_) return std::nullopt;
-      start_group(next_group_++);
+    while (decoded_.empty()) {
+      if (remaining_rows_ > 0) {
+        decode_more();
+      } else if (next_group_ != end_group_) {
+        start_group(next_group_++);
+      } else {
+        return std::nullopt;
+      }
     }
-    Batch batch{.rows = std::min(remaining_rows_, kBatchRows)};
-    std::shared_ptr<arrow::RecordBatch> stored;
-    if (group_) {
-      stored = guarded([&] { return group_->Next(); });
-      if (!stored) throw failed_read("NO_HINT", path_, "A row group has fewer rows than the footer says.");
-      batch.rows = stored->num_rows();
-    }
-    remaining_rows_ -= batch.rows;
-    for (size_t i = 0; i < scan_->columns.size(); ++i) {
-      const Field& column = scan_->columns[i];
-      batch.columns.push_back(sources_[i] ? converted(stored->column(*sources_[i]), column)
-                                          : null_array(column.type, batch.rows));
-    }
+    const Batch stored = std::move(decoded_.front());
+    decoded_.pop_front();
+    Batch batch{.rows = stored.rows};
+    for (const auto& [column, source] : std::views::zip(scan_->columns, sources_))
+      batch.columns.push_back(source ? converted(stored.columns[*source], column)
+                                     : null_array(column.type, batch.rows));
     if (scan_->gives_positions) batch.columns.push_back(consecutive_longs(position_, batch.rows));
     position_ += batch.rows;
     return batch;
   }
 
  private:
+  // A top-level field of the file that the scan uses.
+  struct Chosen {
+    const SchemaField* field;
+    bool is_flat;  // otherwise group_ reads it
+    std::unique_ptr<FlatColumn> flat;
+  };
+
+  void decode_more() {
+    int64_t rows = std::min(remaining_rows_, kBatchRows);
+    std::shared_ptr<arrow::RecordBatch> others;
+    if (group_) {
+      others = guarded([&] { return group_->Next(); });
+      if (!others) throw failed_read("NO_HINT", path_, "A row group has fewer rows than the footer says.");
+      rows = others->num_rows();
+    }
+    remaining_rows_ -= rows;
+    if (chosen_.empty()) return decoded_.push_back({.rows = rows});
+    std::vector<arrow::ArrayVector> columns;
+    int next_other = 0;
+    for (const Chosen& each : chosen_) {
+      columns.push_back(each.is_flat ? guarded([&] { return arrow::Result(each.flat->read(rows)); })
+                                     : arrow::ArrayVector{others->column(next_other++)});
+    }
+    if (std::ranges::any_of(columns, [](const arrow::ArrayVector& parts) { return parts.size() > 1; }))
+      columns = arrow::internal::RechunkArraysConsistently(columns);
+    for (size_t part = 0; part < columns[0].size(); ++part) {
+      Batch& batch = decoded_.emplace_back(Batch{.rows = columns[0][part]->length()});
+      for (arrow::ArrayVector& parts : columns) batch.columns.push_back(std::move(parts[part]));
+    }
+  }
+
   // The library reports damage now as a status, now as an exception.
   template <class Action>
   typename std::invoke_result_t<Action>::ValueType guarded(Action action) const {
@@ -137,7 +169,6 @@ class RowGroupReader {
     const auto& stored = file_->manifest().schema_fields;
     arrow::FieldVector fields;
     for (const auto& field : stored) fields.push_back(field.field);
-    std::vector<int> chosen;
     for (const auto& [column, used] : std::views::zip(scan_->columns, scan_->used)) {
       const auto match = match_field(fields, column.name);
       if (!match) {
@@ -145,11 +176,14 @@ class RowGroupReader {
         continue;
       }
       check_type(*fields[*match]->type(), column);
-      const auto earlier = std::ranges::find(chosen, *match);
-      sources_.emplace_back(earlier - chosen.begin());
-      if (earlier != chosen.end()) continue;
-      chosen.push_back(*match);
-      add_used_leaves(stored[*match], used, leaves_);
+      const SchemaField& field = stored[*match];
+      const auto earlier = std::ranges::find(chosen_, &field, &Chosen::field);
+      sources_.emplace_back(earlier - chosen_.begin());
+      if (earlier != chosen_.end()) continue;
+      const bool is_flat = FlatColumn::can_read(field, *file_->manifest().descr);
+      chosen_.push_back({&field, is_flat});
+      add_used_leaves(field, used, leaves_);
+      if (!is_flat) add_used_leaves(field, used, group_leaves_);
     }
   }
 
@@ -171,20 +205,21 @@ class RowGroupReader {
     group_ = guarded([&]() -> arrow::Result<std::unique_ptr<arrow::RecordBatchReader>> {
       // A disk is fastest a page at a time, but each request to a store costs a round trip.
       if (is_object_path(path_)) ARROW_RETURN_NOT_OK(input_->WillNeed(chunks_of(group)));
-      return file_->GetRecordBatchReader({group}, leaves_);
+      for (auto& [field, is_flat, flat] : chosen_) {
+        if (is_flat)
+          flat = FlatColumn::open(*field, *file_->manifest().descr,
+                                  open_pages(input_, *file_->parquet_reader(), group, field->column_index));
+      }
+      if (group_leaves_.empty()) return nullptr;
+      return file_->GetRecordBatchReader({group}, group_leaves_);
     });
   }
 
   std::vector<arrow::io::ReadRange> chunks_of(int group) const {
     const auto rows = file_->parquet_reader()->metadata()->RowGroup(group);
     std::vector<arrow::io::ReadRange> chunks;
-    for (const int leaf : leaves_) {
-      const auto chunk = rows->ColumnChunk(leaf);
-      int64_t first = chunk->data_page_offset();
-      if (chunk->has_dictionary_page() && chunk->dictionary_page_offset() > 0)
-        first = std::min(first, chunk->dictionary_page_offset());
-      chunks.push_back({first, chunk->total_compressed_size()});
-    }
+    chunks.reserve(leaves_.size());
+    for (const int leaf : leaves_) chunks.push_back(range_of_chunk(*rows->ColumnChunk(leaf)));
     return chunks;
   }
 
@@ -222,13 +257,16 @@ class RowGroupReader {
   bool is_chosen_;  // its one row group has passed the filter
   std::shared_ptr<arrow::io::RandomAccessFile> input_;
   std::unique_ptr<parquet::arrow::FileReader> file_;
-  std::vector<int> leaves_;
-  std::vector<std::optional<int>> sources_;  // for each column, its place in what group_ gives
+  std::vector<Chosen> chosen_;
+  std::vector<int> leaves_;                  // of them all
+  std::vector<int> group_leaves_;            // of those that are not flat
+  std::vector<std::optional<int>> sources_;  // for each column, its place in chosen_
   std::unique_ptr<arrow::RecordBatchReader> group_;
+  std::deque<Batch> decoded_;  // of chosen_
   int next_group_ = 0;
   int end_group_ = 0;
-  int64_t remaining_rows_ = 0;
-  int64_t position_ = 0;  // of the next row
+  int64_t remaining_rows_ = 0;  // to be decoded
+  int64_t position_ = 0;        // of the next row
 };
 
 }  // namespace

@@ -1,4 +1,5 @@
 #include <array>
+#include <unordered_set>
 
 #include <arrow/api.h>
 #include <fmt/format.h>
@@ -75,7 +76,8 @@ struct Layout {
   Schema fields;
   std::shared_ptr<arrow::Schema> schema;
   std::shared_ptr<parquet::SchemaDescriptor> columns;
-  std::shared_ptr<parquet::WriterProperties> properties;
+  parquet::WriterProperties::Builder builder;
+  std::shared_ptr<parquet::WriterProperties> properties;  // as it builds them
   std::shared_ptr<const arrow::KeyValueMetadata> footer_entries;
 };
 
@@ -110,14 +112,14 @@ parquet::schema::NodePtr with_variant_groups(const parquet::schema::NodePtr& nod
 }
 
 Layout make_layout(const Schema& schema, const Codec& codec, bool writes_int96) {
-  parquet::WriterProperties::Builder properties;
+  Layout layout{.fields = stored_fields(schema)};
+  parquet::WriterProperties::Builder& properties = layout.builder;
   properties.compression(codec.type)
       ->write_batch_size(kBatchRows)
       ->enable_store_decimal_as_integer()
       ->disable_dictionary()
       ->disable_write_page_index()
       ->set_size_statistics_level(parquet::SizeStatisticsLevel::None);
-  Layout layout{.fields = stored_fields(schema)};
   arrow::FieldVector fields;
   for (const Field& field : layout.fields)
     fields.push_back(with_field_ids(
@@ -141,37 +143,61 @@ Layout make_layout(const Schema& schema, const Codec& codec, bool writes_int96) 
   return layout;
 }
 
+// Judged by the first values. A dictionary of strings that seldom repeat is slow to build, and saves nothing.
+bool seldom_repeats(const arrow::Array& column) {
+  constexpr int64_t kSample = 1024;
+  if (!arrow::is_binary_like(column.type_id()) || column.length() < kSample) return false;
+  const auto& values = static_cast<const arrow::BinaryArray&>(column);
+  std::unordered_set<std::string_view> distinct(kSample);
+  for (int64_t row = 0; row < kSample; ++row) distinct.insert(values.GetView(row));
+  return std::ssize(distinct) > kSample - kSample / 32;
+}
+
 class ParquetWriter final : public FileWriter {
  public:
-  ParquetWriter(const Layout& layout, std::shared_ptr<arrow::io::OutputStream> stream)
-      : fields_(layout.fields), schema_(layout.schema) {
-    const auto root = std::static_pointer_cast<parquet::schema::GroupNode>(layout.columns->schema_root());
-    check(parquet::arrow::FileWriter::Make(
-        arrow::default_memory_pool(),
-        parquet::ParquetFileWriter::Open(std::move(stream), root, layout.properties, layout.footer_entries),
-        schema_, parquet::default_arrow_writer_properties(), &file_));
-  }
+  ParquetWriter(std::shared_ptr<const Layout> layout, std::shared_ptr<arrow::io::OutputStream> stream)
+      : layout_(std::move(layout)), stream_(std::move(stream)) {}
 
   void write(const Batch& rows) override {
+    if (!file_) open(rows);
     if (group_bytes_ >= kRowGroupBytes) {
       check(file_->NewBufferedRowGroup());
       group_bytes_ = 0;
     }
     group_bytes_ += bytes_of(rows);
     arrow::ArrayVector columns = rows.columns;
-    for (int i = 0; i < schema_->num_fields(); ++i) {
-      const auto& type = schema_->field(i)->type();
-      columns[i] = with_marked_variants(columns[i], fields_[i].type);
+    for (int i = 0; i < layout_->schema->num_fields(); ++i) {
+      const auto& type = layout_->schema->field(i)->type();
+      columns[i] = with_marked_variants(columns[i], layout_->fields[i].type);
       if (!columns[i]->type()->Equals(*type)) columns[i] = unwrap(columns[i]->View(type));
     }
-    check(file_->WriteRecordBatch(*arrow::RecordBatch::Make(schema_, rows.rows, std::move(columns))));
+    check(file_->WriteRecordBatch(*arrow::RecordBatch::Make(layout_->schema, rows.rows, std::move(columns))));
   }
 
-  void finish() override { check(file_->Close()); }
+  void finish() override {
+    if (!file_) open({});
+    check(file_->Close());
+  }
 
  private:
-  Schema fields_;
-  std::shared_ptr<arrow::Schema> schema_;
+  void open(const Batch& first_rows) {
+    const auto root = std::static_pointer_cast<parquet::schema::GroupNode>(layout_->columns->schema_root());
+    std::optional<parquet::WriterProperties::Builder> changed;
+    for (const auto& [field, column] : std::views::zip(layout_->fields, first_rows.columns)) {
+      if (!seldom_repeats(*column)) continue;
+      if (!changed) changed = layout_->builder;
+      changed->disable_dictionary(field.name);
+    }
+    check(parquet::arrow::FileWriter::Make(
+        arrow::default_memory_pool(),
+        parquet::ParquetFileWriter::Open(std::move(stream_), root,
+                                         changed ? changed->build() : layout_->properties,
+                                         layout_->footer_entries),
+        layout_->schema, parquet::default_arrow_writer_properties(), &file_));
+  }
+
+  std::shared_ptr<const Layout> layout_;
+  std::shared_ptr<arrow::io::OutputStream> stream_;  // until the file is opened
   std::unique_ptr<parquet::arrow::FileWriter> file_;
   int64_t group_bytes_ = 0;
 };
@@ -183,8 +209,9 @@ FileEncoding make_parquet_encoding(const Schema& schema, std::string_view codec_
     return !type.is(TypeId::kCalendarInterval) && !(type.is(TypeId::kStruct) && type.fields().empty());
   });
   const Codec& codec = find_codec(codec_name);
-  return {std::string(codec.extension), [layout = make_layout(schema, codec, writes_int96)](
-                                            std::shared_ptr<arrow::io::OutputStream> stream) {
+  return {std::string(codec.extension),
+          [layout = std::make_shared<const Layout>(make_layout(schema, codec, writes_int96))](
+              std::shared_ptr<arrow::io::OutputStream> stream) {
             return std::make_unique<ParquetWriter>(layout, std::move(stream));
           }};
 }

@@ -3,6 +3,7 @@
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.dataset as ds
 import pyarrow.parquet as pq
@@ -77,6 +78,63 @@ def test_a_large_file_is_read_in_order_by_row_groups(spark, tmp_path):
     frame = spark.read.parquet(str(tmp_path))
     assert frame.count() == 500_000
     assert frame.select("m").toArrow()["m"].combine_chunks() == numbers
+
+
+def varied_columns(count):
+    """Without nulls, with a few, and with long stretches of them."""
+    rng = np.random.default_rng(0)
+    numbers, position = rng.integers(-(2**31), 2**31, count), np.arange(count)
+    few, stretches = rng.random(count) < 0.1, position // 9000 % 2 == 1
+    columns = {
+        "i": pa.array(numbers % 100, pa.int32(), mask=few),
+        "l": pa.array(numbers),
+        "f": pa.array(numbers / 4, pa.float32(), mask=stretches),
+        "d": pa.array(numbers / 3, mask=few),
+        "t": pa.array(numbers, pa.timestamp("us", "UTC"), mask=few),
+        "flag": pa.array(few),
+        "s": pa.array(["é" * (n % 20) + "x" * (n % 3) for n in numbers], mask=stretches),
+        "nested": pa.array([[n] for n in position]),
+        "b": pa.array(numbers, mask=few).cast(pa.string()).cast(pa.binary()),
+    }
+    table = pa.table(columns)
+    return table.cast(table.schema.set(1, pa.field("l", pa.int64(), nullable=False)))
+
+
+DELTAS = {"i": "DELTA_BINARY_PACKED", "d": "BYTE_STREAM_SPLIT", "s": "DELTA_BYTE_ARRAY", "b": "DELTA_LENGTH_BYTE_ARRAY"}
+
+
+@pytest.mark.parametrize("pages", ["1.0", "2.0"])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"use_dictionary": False, "write_page_checksum": True},
+        {"dictionary_pagesize_limit": 20_000, "data_page_size": 3000, "write_batch_size": 333},
+        {"use_dictionary": False, "column_encoding": DELTAS},
+        {"compression": "zstd", "row_group_size": 20_001},
+    ],
+    ids=["dictionaries", "plain", "small pages", "deltas", "zstd"],
+)
+def test_a_large_file_is_read_in_every_encoding(spark, tmp_path, pages, options):
+    table = varied_columns(50_000)
+    pq.write_table(table, tmp_path / "t.parquet", data_page_version=pages, **options)
+    assert (tmp_path / "t.parquet").stat().st_size > 2**20
+    assert spark.read.parquet(str(tmp_path / "t.parquet")).toArrow().cast(table.schema).equals(table)
+
+
+def test_a_damaged_page_of_a_large_file_is_named(spark, tmp_path):
+    path = tmp_path / "t.parquet"
+    pq.write_table(pa.table({"n": range(400_000)}), path, use_dictionary=False)
+    content = path.read_bytes()
+    path.write_bytes(content[:1000] + b"\xff" * 100 + content[1100:])
+    with pytest.raises(PySparkException, match=r"t\.parquet.*Snappy page is damaged"):
+        spark.read.parquet(str(path)).agg(F.sum("n")).collect()
+
+
+def test_only_strings_that_repeat_get_a_dictionary(spark, tmp_path):
+    spark.range(5000).selectExpr("string(id)", "string(id % 500)").write.parquet(str(tmp_path / "t"))
+    group = pq.read_metadata(next((tmp_path / "t").glob("*.parquet"))).row_group(0)
+    assert [group.column(i).has_dictionary_page for i in range(2)] == [False, True]
 
 
 def test_a_wrong_type_names_the_file_and_column(spark, tmp_path):
