@@ -1,11 +1,14 @@
 #include "exec/row_table.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstring>
 #include <numeric>
+#include <ranges>
 
 #include "common/bytes.h"
+#include "common/short_copy.h"
 
 namespace headrace {
 namespace {
@@ -16,18 +19,18 @@ constexpr size_t kVaryingKeyBytes = 40;
 constexpr size_t kShortKeyLimit = kVaryingKeyBytes - sizeof(uint32_t);
 
 constexpr size_t kMinBuckets = 16;
-// Above this many buckets a table is unlikely to be in the cache.
-constexpr size_t kPrefetchBuckets = 4096;
 
 LongKey& long_key(std::byte* area) {
   return *std::launder(reinterpret_cast<LongKey*>(area + sizeof(LongKey)));
 }
 
-// Short keys are compared and copied a word at a time, as a call would cost more than the work.
-inline bool same_bytes(const char* a, const char* b, size_t size) {
-  if (size < 8 || size > 64) return std::memcmp(a, b, size) == 0;
-  uint64_t difference = load<uint64_t>(a + size - 8) ^ load<uint64_t>(b + size - 8);
-  for (size_t i = 0; i + 8 < size; i += 8) difference |= load<uint64_t>(a + i) ^ load<uint64_t>(b + i);
+// Short keys are compared a word at a time, as a call would cost more than the work.
+inline bool same_key(std::string_view a, std::string_view b) {
+  const size_t size = a.size();
+  if (size != b.size() || size < 8 || size > 64) return a == b;
+  const auto difference_at = [&](size_t i) { return load<uint64_t>(&a[i]) ^ load<uint64_t>(&b[i]); };
+  uint64_t difference = difference_at(0) | difference_at(size - 8);
+  for (size_t i = 8; i + 8 < size; i += 8) difference |= difference_at(i);
   return difference == 0;
 }
 
@@ -57,46 +60,60 @@ inline size_t RowTable::locate(std::string_view wanted, uint32_t probe) const {
     const Bucket bucket = buckets_[at];
     if (bucket.row_plus_one == 0) return at;
     if (bucket.probe != probe) continue;
-    const std::string_view held = key(row_at(bucket.row_plus_one - 1));
-    if (held.size() == wanted.size() && same_bytes(held.begin(), wanted.begin(), held.size())) return at;
+    if (same_key(key(row_at(bucket.row_plus_one - 1)), wanted)) return at;
   }
 }
 
-// Calls visit(i) for each position of `which`. A key's bucket is fetched well ahead, and then its row.
+// Calls visit(i, row) for each position of `which`, with its key's row, or null if it may have none.
+// Short passes over a few keys, each of which fetches what the next reads, keep many cache misses under way.
 template <class Visit>
 void RowTable::visit_prefetched(const KeyBatch& keys, RowIndices which, const Visit& visit) const {
-  constexpr size_t kLead = 12;
-  const size_t count = which.size(), mask = buckets_.size() - 1;
-  if (buckets_.size() < kPrefetchBuckets) {
-    for (size_t i = 0; i < count; ++i) visit(i);
-    return;
-  }
-  for (size_t i = 0; i < count + 2 * kLead; ++i) {
-    if (i < count) __builtin_prefetch(&buckets_[keys.hash(which[i]).probe & mask]);
-    if (i - kLead < count) {
-      const uint32_t probe = keys.hash(which[i - kLead]).probe;
-      const Bucket first = buckets_[probe & mask];
-      const Bucket likely = first.probe == probe ? first : buckets_[(probe + 1) & mask];
-      if (likely.probe == probe && likely.row_plus_one != 0) prefetch(row_at(likely.row_plus_one - 1));
+  constexpr size_t kGroup = 64;
+  const size_t mask = buckets_.size() - 1;
+  const Bucket* const buckets = buckets_.data();
+  const auto group_at = [&](size_t first) {
+    return which | std::views::drop(first) | std::views::take(kGroup);
+  };
+  const auto prefetch_buckets = [&](RowIndices group) {
+    for (const uint32_t position : group) __builtin_prefetch(&buckets[keys.hash(position).probe & mask]);
+  };
+  prefetch_buckets(group_at(0));
+  for (size_t first = 0; first < which.size(); first += kGroup) {
+    const RowIndices group = group_at(first);
+    std::array<Row, kGroup> likely;
+    for (size_t i = 0; i < group.size(); ++i) {
+      const uint32_t probe = keys.hash(group[i]).probe;
+      size_t at = probe & mask;
+      while (buckets[at].probe != probe && buckets[at].row_plus_one != 0) at = (at + 1) & mask;
+      likely[i] = buckets[at].row_plus_one != 0 ? row_at(buckets[at].row_plus_one - 1) : nullptr;
+      if (likely[i] != nullptr) prefetch(likely[i]);
     }
-    if (i >= 2 * kLead) visit(i - 2 * kLead);
+    prefetch_buckets(group_at(first + kGroup));
+    for (size_t i = 0; i < group.size(); ++i)
+      visit(first + i,
+            likely[i] != nullptr && same_key(key(likely[i]), keys[group[i]]) ? likely[i] : nullptr);
   }
 }
 
 void RowTable::upsert(const KeyBatch& keys, RowIndices which, std::vector<Row>& rows) {
   reserve(which.size());
   rows.resize(which.size());
-  visit_prefetched(keys, which, [&](size_t i) {
-    const std::string_view key = keys[which[i]];
-    const KeyHash hash = keys.hash(which[i]);
-    Bucket& bucket = buckets_[locate(key, hash.probe)];
-    rows[i] = bucket.row_plus_one != 0 ? row_at(bucket.row_plus_one - 1) : insert(bucket, key, hash);
+  visit_prefetched(keys, which, [&, out = rows.data()](size_t i, Row found) {
+    if (found == nullptr) {
+      const std::string_view key = keys[which[i]];
+      const KeyHash hash = keys.hash(which[i]);
+      Bucket& bucket = buckets_[locate(key, hash.probe)];
+      found = bucket.row_plus_one != 0 ? row_at(bucket.row_plus_one - 1) : insert(bucket, key, hash);
+    }
+    out[i] = found;
   });
 }
 
 void RowTable::find(const KeyBatch& keys, RowIndices which, std::vector<Row>& rows) const {
   rows.resize(which.size());
-  visit_prefetched(keys, which, [&](size_t i) { rows[i] = find(keys[which[i]], keys.hash(which[i])); });
+  visit_prefetched(keys, which, [&, out = rows.data()](size_t i, Row found) {
+    out[i] = found != nullptr ? found : find(keys[which[i]], keys.hash(which[i]));
+  });
 }
 
 Row RowTable::upsert(std::string_view key, KeyHash hash) {
@@ -135,9 +152,9 @@ Row RowTable::insert(Bucket& bucket, std::string_view key, KeyHash hash) {
     new (area + sizeof(LongKey)) LongKey(std::move(outside));
     long_key_bytes_ += std::ssize(key);
   }
-  std::ranges::copy(key, key_bytes);
+  copy_short(key, key_bytes);
   new (row - sizeof(Header)) Header{hash.probe, hash.slot, 0, false};
-  std::memset(row, 0, value_.fixed_bytes);
+  if (value_.fixed_bytes > 0) std::memset(row, 0, value_.fixed_bytes);
   std::uninitialized_default_construct_n(reinterpret_cast<std::string*>(row + value_.fixed_bytes),
                                          value_.blobs);
   return row;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <ranges>
 
+#include "common/short_copy.h"
+
 namespace headrace {
 namespace {
 
@@ -97,6 +99,7 @@ std::vector<Row> StateShard::take_expired(int64_t cutoff) {
 }
 
 std::vector<Row> StateShard::changed_rows() const {
+  if (erased_rows_ == 0) return changed_;
   return {std::from_range, changed_ | std::views::filter([](Row row) { return has(row, kLive); })};
 }
 
@@ -118,7 +121,10 @@ int64_t StateShard::bytes() const {
 }
 
 void StateShard::prefetch_blobs(Row row) const {
-  for (const std::string& blob : rows_.blobs(row)) __builtin_prefetch(blob.data());
+  for (const std::string& blob : rows_.blobs(row)) {
+    __builtin_prefetch(blob.data());
+    __builtin_prefetch(blob.data() + blob.size());
+  }
 }
 
 void StateShard::prefetch(std::span<const Row> rows) const {
@@ -193,13 +199,12 @@ void StateShard::write_changes(std::string& records) {
 
     char* out = write_varint(&records[used], kStoredKeyPrefixBytes + key.size());
     store(out, stored_key_prefix(RowTable::hash(row).slot, context_.id));
-    out = write_varint(std::ranges::copy(key, out + kStoredKeyPrefixBytes).out, value_size);
+    out = write_varint(copy_short(key, out + kStoredKeyPrefixBytes), value_size);
     if (live) {
       *out++ = static_cast<char>(context_.history.generation << 1 | int{expires});
       if (expires) store(std::exchange(out, out + sizeof(int64_t)), expiry(row));
-      out = std::copy_n(reinterpret_cast<const char*>(row), fixed_bytes, out);
-      for (const std::string& blob : rows_.blobs(row))
-        out = std::ranges::copy(blob, write_varint(out, blob.size())).out;
+      out = copy_short({reinterpret_cast<const char*>(row), fixed_bytes}, out);
+      for (const std::string& blob : rows_.blobs(row)) out = copy_short(blob, write_varint(out, blob.size()));
       blob_bytes_ += blob_bytes(row);
     }
     used = out - records.data();

@@ -40,9 +40,10 @@ class PosixFile final : public WritableFile {
 
   void write(std::string_view bytes) override {
     while (!bytes.empty()) {
-      const ssize_t written = ::write(file_.get(), bytes.data(), bytes.size());
+      const ssize_t written = ::write(file_.get(), bytes.data(), std::min(bytes.size(), kWriteBackBytes));
       if (written >= 0) {
         bytes.remove_prefix(written);
+        note_written(written);
       } else if (errno != EINTR) {
         fail("write", path_);
       }
@@ -54,9 +55,21 @@ class PosixFile final : public WritableFile {
   }
 
  private:
+  static constexpr size_t kWriteBackBytes = 2 << 20;
+
+  // The disk works while more is written, which leaves less for sync() to wait for. That reports any failure.
+  void note_written(int64_t bytes) {
+    size_ += bytes;
+    if (durability_ != Durability::kDurable || size_ - written_back_ < int64_t{kWriteBackBytes}) return;
+    ::sync_file_range(file_.get(), written_back_, size_ - written_back_, SYNC_FILE_RANGE_WRITE);
+    written_back_ = size_;
+  }
+
   Descriptor file_;
   std::string path_;
   Durability durability_;
+  int64_t size_ = 0;
+  int64_t written_back_ = 0;
 };
 
 class PosixLock final : public StorageLock {

@@ -3,6 +3,7 @@
 #include <arrow/api.h>
 
 #include "common/bytes.h"
+#include "common/short_copy.h"
 #include "types/scalar_encoding.h"
 
 namespace headrace {
@@ -14,21 +15,27 @@ bool is_word(const arrow::Array& column) {
 
 bool is_text(const arrow::Array& column) { return arrow::is_binary_like(column.type_id()); }
 
-// These write one column into every row, and advance the rows' cursors.
-
-template <class T>
-void write_words(const arrow::Array& column, Fidelity fidelity, char* bytes, std::span<size_t> cursors) {
+template <class T, class TakePlace>
+void write_typed_words(const arrow::Array& column, int64_t rows, Fidelity fidelity, TakePlace take_place) {
   const T* values = column.data()->GetValues<T>(1);
   const bool all_valid = column.null_count() == 0;
-  for (size_t row = 0; row < cursors.size(); ++row) {
+  for (int64_t row = 0; row < rows; ++row) {
     const bool valid = all_valid || column.IsValid(row);
-    char* out = bytes + cursors[row];
-    cursors[row] += kWordValueBytes;
+    char* out = take_place(row);
     *out = static_cast<char>(valid);
     store(out + 1, valid ? to_word(values[row], fidelity) : 0);
   }
 }
 
+// Writes a column into every row, at take_place(row), unless it is of another type.
+template <class TakePlace>
+bool write_words(const arrow::Array& column, int64_t rows, Fidelity fidelity, TakePlace take_place) {
+  return visit_word_type(column.type_id(), [&]<class T>(T*) {
+    write_typed_words<typename T::c_type>(column, rows, fidelity, take_place);
+  });
+}
+
+// Writes a column into every row, and advances the rows' cursors.
 void write_texts(const arrow::BinaryArray& column, char* bytes, std::span<size_t> cursors) {
   const bool all_valid = column.null_count() == 0;
   for (size_t row = 0; row < cursors.size(); ++row) {
@@ -37,7 +44,7 @@ void write_texts(const arrow::BinaryArray& column, char* bytes, std::span<size_t
     *out++ = static_cast<char>(valid);
     if (valid) {
       const std::string_view text = column.GetView(row);
-      out = std::ranges::copy(text, write_varint(out, text.size())).out;
+      out = copy_short(text, write_varint(out, text.size()));
     }
     cursors[row] = out - bytes;
   }
@@ -46,6 +53,18 @@ void write_texts(const arrow::BinaryArray& column, char* bytes, std::span<size_t
 }  // namespace
 
 void EncodedRows::encode(std::span<const ArrayPtr> columns, int64_t rows, Fidelity fidelity) {
+  if (std::ranges::all_of(columns, [](const ArrayPtr& column) { return is_word(*column); })) {
+    const size_t stride = columns.size() * kWordValueBytes, total = stride * rows;
+    ends_.resize(rows + 1);
+    for (size_t end = 0; size_t& each : ends_) each = std::exchange(end, end + stride);
+    bytes_.resize_and_overwrite(total, [total](char*, size_t) { return total; });
+    for (char* first = bytes_.data(); const ArrayPtr& column : columns) {
+      write_words(*column, rows, fidelity, [=](size_t row) { return first + row * stride; });
+      first += kWordValueBytes;
+    }
+    return;
+  }
+
   // First the rows' sizes. The rarer types are encoded on the way, a value at a time.
   ends_.assign(rows + 1, 0);
   size_t word_bytes = 0;
@@ -76,10 +95,10 @@ void EncodedRows::encode(std::span<const ArrayPtr> columns, int64_t rows, Fideli
   cursors_.assign(ends_.begin(), ends_.end() - 1);
   auto other = others.begin();
   for (const ArrayPtr& column : columns) {
-    const auto words = [&]<class T>(T*) {
-      write_words<typename T::c_type>(*column, fidelity, bytes_.data(), cursors_);
+    const auto advance = [bytes = bytes_.data(), cursors = cursors_.data()](size_t row) {
+      return bytes + std::exchange(cursors[row], cursors[row] + kWordValueBytes);
     };
-    if (visit_word_type(column->type_id(), words)) continue;
+    if (write_words(*column, rows, fidelity, advance)) continue;
     if (is_text(*column)) {
       write_texts(static_cast<const arrow::BinaryArray&>(*column), bytes_.data(), cursors_);
       continue;

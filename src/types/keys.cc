@@ -9,9 +9,15 @@
 namespace headrace {
 namespace {
 
+// Knowing that they are few leaves little enough of the function to inline.
+[[gnu::flatten]] inline uint64_t hash_short(const char* bytes, size_t size) {
+  [[assume(size <= 16)]];
+  return XXH3_64bits(bytes, size);
+}
+
 [[gnu::always_inline]] inline KeyHash hash_key(std::string_view key, bool has_suffix) {
   const size_t placed = key.size() - (has_suffix ? kWordValueBytes : 0);
-  const uint64_t hash = XXH3_64bits(key.begin(), placed);
+  const uint64_t hash = placed <= 16 ? hash_short(key.begin(), placed) : XXH3_64bits(key.begin(), placed);
   auto probe = static_cast<uint32_t>(hash);
   if (has_suffix) {
     constexpr uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
@@ -19,6 +25,13 @@ namespace {
     probe = static_cast<uint32_t>(((mixed ^ (mixed >> 32)) * kGoldenRatio) >> 32);
   }
   return {probe, static_cast<Slot>(hash >> 48)};
+}
+
+// The commonest keys, one number and perhaps a window, are hashed by code that knows their size.
+template <bool kHasSuffix>
+[[gnu::flatten]] void hash_words(const char* keys, std::span<KeyHash> hashes) {
+  constexpr size_t kSize = (kHasSuffix ? 2 : 1) * kWordValueBytes;
+  for (KeyHash& hash : hashes) hash = hash_key({std::exchange(keys, keys + kSize), kSize}, kHasSuffix);
 }
 
 }  // namespace
@@ -48,6 +61,10 @@ void KeyBatch::encode(const KeyLayout& layout, std::span<const ArrayPtr> columns
   keys_.encode(columns, rows, Fidelity::kNormalized);
   hashes_.resize(rows);
   const bool has_suffix = layout.has_suffix;
+  if (rows > 0 && layout.fixed_size() == (has_suffix ? 2 : 1) * kWordValueBytes) {
+    const char* first = keys_[0].begin();
+    return has_suffix ? hash_words<true>(first, hashes_) : hash_words<false>(first, hashes_);
+  }
   for (int64_t row = 0; row < rows; ++row) hashes_[row] = hash_key(keys_[row], has_suffix);
 }
 
