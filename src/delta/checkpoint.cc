@@ -5,14 +5,15 @@
 
 #include "common/arrow_status.h"
 #include "delta/json_rows.h"
+#include "delta/properties.h"
+#include "delta/typed_adds.h"
 #include "formats/parquet.h"
+#include "types/arrow_types.h"
 
 namespace headrace::delta {
 namespace {
 
 using enum TypeId;
-
-constexpr const char* kParsedStatistics = "stats_parsed";
 
 // A row has the shape of a commit's line, so both go through the same JSON.
 Schema checkpoint_schema() {
@@ -57,6 +58,13 @@ Schema checkpoint_schema() {
   };
 }
 
+void extend_adds(Schema& schema, std::span<const Field> more) {
+  DataType& type = schema[*find_field(schema, "add")].type;
+  Schema fields = type.fields();
+  fields.append_range(more);
+  type = DataType::structure(std::move(fields));
+}
+
 // What is read of a checkpoint: also the paths of its sidecars, and statistics that it has as a struct.
 Schema wanted_schema(const Schema& stored) {
   Schema schema = checkpoint_schema();
@@ -64,12 +72,8 @@ Schema wanted_schema(const Schema& stored) {
   const auto add = find_field(stored, "add");
   if (!add) return schema;
   const Schema& stored_fields = stored[*add].type.fields();
-  if (const auto parsed = find_field(stored_fields, kParsedStatistics)) {
-    DataType& type = schema[*find_field(schema, "add")].type;
-    Schema fields = type.fields();
-    fields.push_back(stored_fields[*parsed]);
-    type = DataType::structure(std::move(fields));
-  }
+  if (const auto parsed = find_field(stored_fields, kParsedStatistics))
+    extend_adds(schema, {&stored_fields[*parsed], 1});
   return schema;
 }
 
@@ -106,12 +110,27 @@ Actions read_checkpoint(Storage& storage, const std::string& path) {
 }
 
 int64_t write_checkpoint(Storage& storage, const std::string& path, const Actions& state) {
-  const Schema schema = checkpoint_schema();
+  const Schema plain = checkpoint_schema();
+  Schema schema = plain;
+  std::optional<TypedAdds> typed;
+  if (is_on(*state.metadata, "delta.checkpoint.writeStatsAsStruct"))
+    extend_adds(schema, typed.emplace(*state.protocol, *state.metadata).fields());
+  const size_t add = *find_field(schema, "add");
   const std::vector<Json> lines = state.lines();
   // Readers find a checkpoint by listing, so it must appear whole.
   const auto memory = unwrap(arrow::io::BufferOutputStream::Create());
   const auto writer = make_parquet_encoding(schema, "snappy").open(memory);
-  for (const auto chunk : lines | std::views::chunk(kBatchRows)) writer->write(to_batch(schema, chunk));
+  for (const auto chunk : lines | std::views::chunk(kBatchRows)) {
+    Batch rows = to_batch(plain, chunk);
+    if (typed) {
+      const auto& adds = static_cast<const arrow::StructArray&>(*rows.columns[add]);
+      arrow::ArrayVector fields = adds.fields();
+      fields.append_range(typed->columns(chunk, *adds.GetFieldByName("stats")));
+      rows.columns[add] = std::make_shared<arrow::StructArray>(to_arrow(schema[add].type), rows.rows, fields,
+                                                               adds.null_bitmap());
+    }
+    writer->write(rows);
+  }
   writer->finish();
   storage.put(path, std::string_view(*unwrap(memory->Finish())));
   return std::ssize(lines);

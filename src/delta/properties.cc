@@ -37,6 +37,7 @@ constexpr std::pair<std::string_view, ValueKind> kKnown[] = {
     {"delta.appendOnly", kFlag},
     {"delta.autoOptimize.autoCompact", kFlag},
     {"delta.autoOptimize.optimizeWrite", kFlag},  // small results are always gathered into one file
+    {"delta.checkpoint.writeStatsAsStruct", kFlag},
     {"delta.checkpointInterval", kPositive},
     {"delta.columnMapping.mode", kText},
     {"delta.dataSkippingNumIndexedCols", kCount},

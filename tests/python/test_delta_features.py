@@ -3,6 +3,7 @@
 import json
 import os
 from datetime import date
+from decimal import Decimal
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -62,6 +63,23 @@ def test_a_checkpoint_keeps_vectors(delta):
     for version in (0, 1):
         commit_file(delta.path, version).unlink()
     assert delta.rows() == delta.peer_rows() == [(2,)]
+
+
+def test_a_checkpoint_has_typed_statistics_if_the_table_asks(spark, delta):
+    spark.conf.set("spark.headrace.delta.minCheckpointInterval", "0s")
+    properties = "'delta.checkpoint.writeStatsAsStruct' = 'true', 'delta.checkpointInterval' = '2'"
+    columns = "d date, n struct<x: decimal(4,1), b: binary>, p int"
+    delta.run(f"CREATE TABLE $ ({columns}) USING delta PARTITIONED BY (p) TBLPROPERTIES ({properties})")
+    for partition in ("7", "NULL"):
+        delta.run(f"INSERT INTO $ VALUES (DATE'2024-01-31', (1.5, NULL), {partition})")
+    rows = pq.read_table(delta.path / f"_delta_log/{2:020}.checkpoint.parquet")["add"].drop_null().to_pylist()
+    assert {add["partitionValues_parsed"]["p"] for add in rows} == {7, None}
+    bounds = {"d": date(2024, 1, 31), "n": {"x": Decimal("1.5")}}
+    counts = {"numRecords": 1, "nullCount": {"d": 0, "n": {"x": 0, "b": 1}}, "tightBounds": None}
+    assert [add["stats_parsed"] for add in rows] == [{"minValues": bounds, "maxValues": bounds, **counts}] * 2
+    for version in (0, 1):
+        commit_file(delta.path, version).unlink()
+    assert len(delta.rows()) == len(delta.peer_rows()) == 2
 
 
 def test_a_checkpoint_with_sidecars_and_parsed_statistics(delta):
