@@ -61,7 +61,11 @@ void throw_status(const arrow::Status& status) {
     throw Error(ErrorKind::kRuntime, "HEADRACE_VALUE_TOO_LARGE",
                 "The values of one column in one batch of rows exceed 2,147,483,647 bytes or elements.");
   }
-  throw status.IsIOError() ? io_error(status.message()) : internal_error(status.ToString());
+  if (!status.IsIOError()) throw internal_error(status.ToString());
+  // The streams written here hand their own errors to Arrow as text.
+  const std::string prefix = io_error("").what();
+  throw io_error(
+      std::string_view(status.message()).substr(status.message().starts_with(prefix) ? prefix.size() : 0));
 }
 
 }  // namespace headrace

@@ -137,7 +137,13 @@ struct ColdTier::Database {
 
   void check(const rocksdb::Status& status) const {
     if (status.ok()) return;
-    if (!status.IsCorruption()) throw io_error(fmt::format("The state store failed: {}", status.ToString()));
+    if (!status.IsCorruption()) {
+      // After a failure in its background, RocksDB takes writes again only if the disk was full.
+      const bool is_lasting = status.severity() >= rocksdb::Status::kHardError && !status.IsNoSpace();
+      const std::string message = fmt::format("The state store failed: {}", status.ToString());
+      throw is_lasting ? Error(ErrorKind::kSpark, "HEADRACE_STATE_STORE_STOPPED", message)
+                       : io_error(message);
+    }
     has_seen_damage = true;
     throw Error(ErrorKind::kSpark, "HEADRACE_DAMAGED_FILE",
                 fmt::format("A state file is damaged. A restart looks for older files to rebuild it from. {}",

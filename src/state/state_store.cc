@@ -275,7 +275,8 @@ std::vector<SnapshotFile> StateStore::upload_cold_tier(const std::string& prefix
   try {
     feed_cold_tier(this_thread, stop);
   } catch (const Error& error) {
-    if (error.condition() == "HEADRACE_DAMAGED_FILE") damage_ = error;
+    if (error.condition() == "HEADRACE_DAMAGED_FILE" || error.condition() == "HEADRACE_STATE_STORE_STOPPED")
+      damage_ = error;
     throw;
   }
   std::vector<SnapshotFile> files;
