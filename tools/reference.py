@@ -37,6 +37,7 @@ ABOUT_SETTINGS = """\
 ## Settings
 
 Give them with `--conf`, the session builder, `spark.conf.set` or `SET`. A size is like `64m`, and a time like `10s`.
+The pages on the UI, security, S3 and Delta have a few more.
 Other names are kept and have no effect, but unknown `spark.headrace.*` names and `spark.sql.legacy.*` switches are
 refused.
 """

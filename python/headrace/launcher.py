@@ -19,7 +19,9 @@ SYSTEM_TERMINALS = "/etc/terminfo:/lib/terminfo:/usr/share/terminfo"
 
 
 def find_executable() -> str:
-    """The server in this package, else the one built in this checkout, else the one on PATH."""
+    """$HEADRACE_EXECUTABLE, else the server in this package, the one built in this checkout, or the one on PATH."""
+    if chosen := os.environ.get("HEADRACE_EXECUTABLE"):
+        return chosen
     built = Path(__file__).resolve().parents[2] / "build" / "bin" / "headrace"
     for candidate in (PACKAGED_SERVER / "bin" / "headrace", built, "headrace"):
         if found := shutil.which(candidate):

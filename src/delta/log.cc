@@ -188,9 +188,10 @@ void Log::checkpoint(Instant now) {
                fmt::format("{{\"version\":{},\"size\":{}}}\n", version, size));
   if (parse_boolean(snapshot_.metadata().property("delta.enableExpiredLogCleanup")) == false) return;
   const Millis retention = log_retention(snapshot_.metadata());
-  if (last_clean_up_time_ && now - *last_clean_up_time_ < retention / kCleanUpsPerRetention) return;
-  last_clean_up_time_ = now;
+  if (last_clean_up_time_ && std::chrono::abs(now - *last_clean_up_time_) < retention / kCleanUpsPerRetention)
+    return;
   remove_expired(storage_, folder_, now - retention);
+  last_clean_up_time_ = now;
 }
 
 const Snapshot& update_readable(Log& log) {

@@ -58,6 +58,9 @@ TypedAdds::TypedAdds(const Protocol& protocol, const Metadata& metadata) {
   }
   std::erase_if(stored,
                 [&](const Field& column) { return find_field(partition_columns_, column.name).has_value(); });
+  // A logged timestamp may lack its zone, so readers are left to parse those as they always do.
+  if (std::ranges::any_of(partition_columns_, [](const Field& column) { return column.type.is(kTimestamp); }))
+    partition_columns_.clear();
   fields_ = {{kParsedStatistics, statistics_type(stored)}};
   if (!partition_columns_.empty())
     fields_.push_back({"partitionValues_parsed", DataType::structure(partition_columns_)});

@@ -21,8 +21,12 @@ JoinKeys::JoinKeys(const Plan& join, JoinSide side) {
 std::vector<uint32_t> JoinKeys::encode(const Batch& batch, const EvalContext& context, KeyBatch& keys,
                                        std::optional<int64_t> suffix) const {
   Batch values = evaluator_->evaluate(batch, context);
-  if (suffix) values.columns.push_back(make_times(std::vector(batch.rows, *suffix)));
-  keys.encode({layout_.types, suffix.has_value()}, values.columns, batch.rows);
+  KeyLayout layout{layout_.types, suffix.has_value()};
+  if (suffix) {
+    layout.types.emplace_back(TypeId::kTimestamp);
+    values.columns.push_back(make_times(std::vector(batch.rows, *suffix)));
+  }
+  keys.encode(layout, values.columns, batch.rows);
   std::vector<uint32_t> rows(batch.rows);
   std::ranges::iota(rows, 0U);
   for (size_t k = 0; k < null_safe_.size(); ++k) {

@@ -63,6 +63,25 @@ class SnappyPages final : public parquet::PageReader {
   std::shared_ptr<arrow::Buffer> buffer_;
 };
 
+// Some writers leave data pages without values, which a column's reader would take for its end.
+class FilledPages final : public parquet::PageReader {
+ public:
+  explicit FilledPages(std::unique_ptr<PageReader> all) : all_(std::move(all)) {}
+
+  std::shared_ptr<parquet::Page> NextPage() override {
+    while (true) {
+      std::shared_ptr<parquet::Page> page = all_->NextPage();
+      const auto* data = dynamic_cast<const parquet::DataPage*>(page.get());
+      if (data == nullptr || data->num_values() != 0) return page;
+    }
+  }
+
+  void set_max_page_header_size(uint32_t size) override { all_->set_max_page_header_size(size); }
+
+ private:
+  std::unique_ptr<PageReader> all_;
+};
+
 // The library makes up for their mistakes in the sizes and the flags of pages.
 bool has_faulty_writer(const parquet::FileMetaData& footer) {
   using Version = parquet::ApplicationVersion;
@@ -70,10 +89,8 @@ bool has_faulty_writer(const parquet::FileMetaData& footer) {
          footer.writer_version().VersionLt(Version::PARQUET_CPP_10353_FIXED_VERSION());
 }
 
-}  // namespace
-
-std::unique_ptr<parquet::PageReader> open_pages(const std::shared_ptr<arrow::io::RandomAccessFile>& input,
-                                                parquet::ParquetFileReader& file, int group, int leaf) {
+std::unique_ptr<parquet::PageReader> all_pages(const std::shared_ptr<arrow::io::RandomAccessFile>& input,
+                                               parquet::ParquetFileReader& file, int group, int leaf) {
   const auto rows = file.metadata()->RowGroup(group);
   const auto chunk = rows->ColumnChunk(leaf);
   const auto [offset, length] = range_of_chunk(*chunk);
@@ -87,6 +104,13 @@ std::unique_ptr<parquet::PageReader> open_pages(const std::shared_ptr<arrow::io:
   return std::make_unique<SnappyPages>(
       parquet::PageReader::Open(properties.GetStream(input, offset, length), chunk->num_values(),
                                 arrow::Compression::UNCOMPRESSED, properties));
+}
+
+}  // namespace
+
+std::unique_ptr<parquet::PageReader> open_pages(const std::shared_ptr<arrow::io::RandomAccessFile>& input,
+                                                parquet::ParquetFileReader& file, int group, int leaf) {
+  return std::make_unique<FilledPages>(all_pages(input, file, group, leaf));
 }
 
 }  // namespace headrace

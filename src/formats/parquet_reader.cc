@@ -49,6 +49,10 @@ void add_all_leaves(const SchemaField& field, std::vector<int>& leaves) {
   for (const SchemaField& child : field.children) add_all_leaves(child, leaves);
 }
 
+bool has_leaves(const SchemaField& field) {
+  return field.is_leaf() || std::ranges::any_of(field.children, has_leaves);
+}
+
 // The least that tells where a value is null.
 void add_first_leaf(const SchemaField& field, std::vector<int>& leaves) {
   if (field.is_leaf() || field.children.empty() || field.field->type()->id() == arrow::Type::MAP)
@@ -135,6 +139,8 @@ class RowGroupReader {
       if (!others) throw failed_read("NO_HINT", path_, "A row group has fewer rows than the footer says.");
       rows = others->num_rows();
     }
+    if (std::ranges::count(chosen_, false, &Chosen::is_flat) != (others ? others->num_columns() : 0))
+      throw failed_read("NO_HINT", path_, "A group of its schema has no columns.");
     remaining_rows_ -= rows;
     if (chosen_.empty()) return decoded_.push_back({.rows = rows});
     std::vector<arrow::ArrayVector> columns;
@@ -171,7 +177,7 @@ class RowGroupReader {
     for (const auto& field : stored) fields.push_back(field.field);
     for (const auto& [column, used] : std::views::zip(scan_->columns, scan_->used)) {
       const auto match = match_field(fields, column.name);
-      if (!match) {
+      if (!match || !has_leaves(stored[*match])) {
         sources_.emplace_back();
         continue;
       }

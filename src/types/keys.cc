@@ -58,10 +58,12 @@ std::optional<size_t> KeyLayout::fixed_size() const {
 KeyHash KeyLayout::hash(std::string_view key) const { return hash_key(key, has_suffix); }
 
 void KeyBatch::encode(const KeyLayout& layout, std::span<const ArrayPtr> columns, int64_t rows) {
+  if (columns.size() != layout.types.size())
+    throw internal_error("A key's columns are not those of its layout.");
   keys_.encode(columns, rows, Fidelity::kNormalized);
   hashes_.resize(rows);
   const bool has_suffix = layout.has_suffix;
-  if (rows > 0 && layout.fixed_size() == (has_suffix ? 2 : 1) * kWordValueBytes) {
+  if (rows > 0 && layout.fixed_size() && keys_[0].size() == (has_suffix ? 2 : 1) * kWordValueBytes) {
     const char* first = keys_[0].begin();
     return has_suffix ? hash_words<true>(first, hashes_) : hash_words<false>(first, hashes_);
   }

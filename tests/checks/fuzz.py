@@ -31,13 +31,14 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("targets", nargs="*", help="by default, all")
     parser.add_argument("--seconds", type=int, default=600, help="for each target")
+    parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="targets at a time")
     options = parser.parse_args()
     folder = instrumented.build("address", "fuzz", "fuzz_replay")
     instrumented.prepare_to_run()
     corpus = folder / "fuzzing/corpus"
     subprocess.run([folder / "bin/fuzz_replay", "--export", corpus], check=True)
     targets = options.targets or sorted(path.name for path in corpus.iterdir())
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    with ThreadPoolExecutor(options.jobs) as pool:
         return 0 if all(list(pool.map(lambda target: fuzz(folder, target, options.seconds), targets))) else 1
 
 

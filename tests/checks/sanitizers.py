@@ -8,23 +8,31 @@ import sys
 
 import instrumented
 
-CONCURRENT_UNITS = "^(common|storage|exec|state|streaming|connectors|session|api|simulation)$"
-CONCURRENT_FILES = ["connect", "foreach_batch", "queries", "sharing", "small_memory", "streaming", "ui"]
+CONCURRENT_UNITS = ["common", "storage", "exec", "state", "streaming", "connectors", "cluster", "session"]
+CONCURRENT_FILES = [
+    *["connect", "foreach_batch", "queries", "sharing", "small_memory", "streaming", "ui"],
+    *["cluster_changes", "kafka_to_delta", "object_storage_faults", "upsert"],
+]
+# What to build, and the arguments of ctest and of pytest.
 SELECTIONS = {
-    "address": ([], []),
-    "thread": (["-R", CONCURRENT_UNITS], [f"tests/python/test_{name}.py" for name in CONCURRENT_FILES]),
+    "address": (["all"], [], []),
+    "thread": (
+        ["headrace", *(f"{layer}_test" for layer in CONCURRENT_UNITS)],
+        ["-R", f"^({'|'.join(CONCURRENT_UNITS)})$"],
+        [f"tests/python/test_{name}.py" for name in CONCURRENT_FILES],
+    ),
 }
 
 
 def is_clean(kind):
-    folder = instrumented.build(kind, "all")
+    targets, units, files = SELECTIONS[kind]
+    folder = instrumented.build(kind, *targets)
     # A report goes to a file, because a test may expect its server to die, or not wait for it to end.
     reports = folder / "reports"
     shutil.rmtree(reports, ignore_errors=True)
     reports.mkdir()
     environment = os.environ | {name: f"{value}:log_path={reports}/log" for name, value in instrumented.OPTIONS.items()}
     environment["HEADRACE_EXECUTABLE"] = str(folder / "bin/headrace")
-    units, files = SELECTIONS[kind]
     commands = [["ctest", "--test-dir", folder, "--output-on-failure", *units], ["pytest", *files]]
     statuses = [
         subprocess.run(each, cwd=instrumented.ROOT, env=environment, check=False).returncode for each in commands

@@ -1,10 +1,12 @@
 #include <map>
 #include <ranges>
 
+#include <arrow/util/compression.h>
 #include <fmt/format.h>
 
 #include "common/text.h"
 #include "delta/deletion_vector.h"
+#include "formats/snappy.h"
 #include "sandbox.h"
 #include "session/start_stream.h"
 #include "sql/parser.h"
@@ -85,6 +87,10 @@ const Files& stream_files() {
   return kFiles;
 }
 
+std::unique_ptr<arrow::util::Codec> snappy_library() {
+  return unwrap(arrow::util::Codec::Create(arrow::Compression::SNAPPY));
+}
+
 }  // namespace
 
 void parse_csv(std::string_view input) { read_file("csv", input); }
@@ -134,6 +140,31 @@ std::vector<std::string> deletion_vector_seeds() {
     LocalStorage storage(std::make_shared<CrashingFileSystem>());
     delta::write_vectors({&rows, 1}, storage, "/table");
     seeds.push_back("f" + storage.read(storage.list("/table").front().path).value());
+  }
+  return seeds;
+}
+
+// What is accepted, the library must read alike.
+void parse_snappy(std::string_view input) {
+  constexpr size_t kMostBytes = 1 << 20;
+  const size_t size = std::min(snappy_size(input).value_or(0), kMostBytes);
+  std::vector<char> ours(size + kSnappySlack);
+  if (!decompress_snappy(input, {ours.data(), size})) throw damaged_file("/block", "it is not Snappy.");
+  std::vector<uint8_t> theirs(size + 1);
+  const auto decoded = snappy_library()->Decompress(std::ssize(input), arrow::Buffer(input).data(),
+                                                    std::ssize(theirs), theirs.data());
+  if (!decoded.ok() || std::memcmp(ours.data(), theirs.data(), size) != 0)
+    throw internal_error("The library reads this block differently.");
+}
+
+std::vector<std::string> snappy_seeds() {
+  std::vector<std::string> seeds;
+  for (const std::string& text : read_corpus("delta_log")) {
+    const arrow::Buffer bytes(text);
+    std::vector<uint8_t> block(snappy_library()->MaxCompressedLen(bytes.size(), bytes.data()));
+    block.resize(
+        unwrap(snappy_library()->Compress(bytes.size(), bytes.data(), std::ssize(block), block.data())));
+    seeds.emplace_back(std::from_range, block);
   }
   return seeds;
 }

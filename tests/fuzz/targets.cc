@@ -21,6 +21,7 @@ constexpr Target kTargets[] = {
     {"json", parse_json, [] { return read_corpus("json"); }},
     {"delta_log", parse_delta_log, [] { return read_corpus("delta_log"); }},
     {"deletion_vector", parse_deletion_vector, deletion_vector_seeds},
+    {"snappy", parse_snappy, snappy_seeds},
     {"checkpoint", parse_checkpoint, checkpoint_seeds},
     {"spark_checkpoint", parse_spark_checkpoint, spark_checkpoint_seeds},
     {"connect_plan", parse_connect_plan, connect_plan_seeds},

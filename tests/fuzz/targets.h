@@ -36,6 +36,8 @@ void parse_json(std::string_view input);
 void parse_delta_log(std::string_view input);
 void parse_deletion_vector(std::string_view input);
 std::vector<std::string> deletion_vector_seeds();
+void parse_snappy(std::string_view input);
+std::vector<std::string> snappy_seeds();
 void parse_checkpoint(std::string_view input);
 std::vector<std::string> checkpoint_seeds();
 

@@ -12,7 +12,7 @@ from pyspark.sql.connect.session import SparkSession as ConnectSession
 
 from headrace.launcher import find_executable
 
-HEADRACE = os.environ.get("HEADRACE_EXECUTABLE") or find_executable()  # ./dev check sanitizers sets it
+HEADRACE = find_executable()
 TIMEOUT = 60  # seconds; only a hang takes this long
 
 # An old session's finalizer takes a lock that the client holds while it starts a thread, so it deadlocks if the

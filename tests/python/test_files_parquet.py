@@ -2,6 +2,7 @@
 
 from datetime import date, datetime, timedelta
 from decimal import Decimal
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -120,6 +121,12 @@ def test_a_large_file_is_read_in_every_encoding(spark, tmp_path, pages, options)
     pq.write_table(table, tmp_path / "t.parquet", data_page_version=pages, **options)
     assert (tmp_path / "t.parquet").stat().st_size > 2**20
     assert spark.read.parquet(str(tmp_path / "t.parquet")).toArrow().cast(table.schema).equals(table)
+
+
+@pytest.mark.parametrize("name", ["empty_page", "empty_group"])
+def test_a_page_without_values_or_a_group_without_columns_is_passed_over(spark, name):
+    sample = Path(__file__).parents[1] / f"samples/{name}.parquet"
+    assert rows(spark.read.schema("n int, e struct<x: int>").parquet(str(sample))) == [(1, None), (2, None), (3, None)]
 
 
 def test_a_damaged_page_of_a_large_file_is_named(spark, tmp_path):

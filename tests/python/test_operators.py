@@ -89,6 +89,16 @@ def test_state_that_can_be_evicted_is_not_warned_of(warnings_of, query):
     assert warnings_of(query, "append") == []
 
 
+@pytest.mark.parametrize("count", [1, 2, 3])
+def test_streams_join_on_several_numbers(spark, tmp_path, count):
+    keys, sides = list("abc"[:count]), []
+    for side, numbers in (("left", range(100)), ("right", range(149, 49, -1))):
+        drop_file(tmp_path / side / "0.parquet", {key: [n + ord(key) for n in numbers] for key in keys})
+        sides.append(spark.readStream.schema(" long, ".join(keys) + " long").parquet(str(tmp_path / side)))
+    drain(sides[0].join(sides[1], keys), tmp_path)
+    assert output(spark, tmp_path) == [tuple(n + ord(key) for key in keys) for n in range(50, 100)]
+
+
 def test_one_hot_key_in_an_interval_join(spark, tmp_path):
     # Trying every pair would take 10^12 comparisons.
     count = 1_000_000

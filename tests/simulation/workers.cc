@@ -128,7 +128,7 @@ void Workers::resize() {
 
 bool Workers::explain(const Error& failure) const {
   if (std::string_view(failure.what()).contains("HEADRACE_TOO_MANY_LOST_WORKERS"))
-    return cluster_->view().lost >= Settings().integer("spark.task.maxFailures");
+    return std::ssize(lost_) >= Settings().integer("spark.task.maxFailures");
   return std::ranges::any_of(std::views::values(machines_),
                              [&](const auto& machine) { return machine->faults.is_named_by(failure); });
 }
@@ -157,7 +157,7 @@ std::string Workers::call(Faults& caller, const std::string& address, std::strin
   } catch (const Error&) {
     caller.world().trace.emplace_back("the call fails");
   }
-  if (!machine.is_stopped) caller.world().record("lost worker");
+  if (!machine.is_stopped && lost_.insert(address).second) caller.world().record("lost worker");
   throw cluster::worker_lost(address, "It does not answer.");
 }
 

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 
 #include "cluster/cluster.h"
@@ -38,6 +39,7 @@ class Workers {
   cluster::Supply::Listen announce_;
   std::vector<std::string> asked_;                            // and not yet up
   std::map<std::string, std::unique_ptr<Machine>> machines_;  // by name, which is also the address
+  std::set<std::string> lost_;
   std::unique_ptr<cluster::Cluster> cluster_;
 };
 

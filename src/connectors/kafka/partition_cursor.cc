@@ -77,6 +77,7 @@ std::optional<Batch> PartitionCursor::read(int64_t end, const std::vector<size_t
       waited = 0ms;
     } else {
       take_event(end);
+      waited += kWaitStep;  // or errors that come at once would never use up the time
     }
   }
   position_ = std::min(reached_, end);
@@ -150,18 +151,21 @@ void PartitionCursor::receive(int64_t end, Millis& waited) {
     next_ = 0;
     return received > 0;
   };
+  const auto check_patience = [&] {
+    if (waited < cluster_.options().poll_timeout) return;
+    throw client_.failure(fmt::format("read {} from offset {}", partition_, reached_),
+                          fmt::format("nothing came in {} ms{}{}", waited.count(),
+                                      last_error_.empty() ? "" : ", after: ", last_error_));
+  };
   if (poll(0ms, std::clamp<size_t>(kInboxBytes / (message_bytes_ + 1), 1, kInboxMessages))) return;
+  if (waited > 0ms) check_patience();
   for (;; waited += kWaitStep) {
     pass_markers();
     if (reached_ >= end || poll(kWaitStep, 1)) return;
     throw_if_cancelled(cluster_.stop());
     client_.poll();
     if (waited > 0ms && waited % kLossCheckInterval == 0ms && skip_lost_records(end)) return;
-    if (waited >= cluster_.options().poll_timeout) {
-      throw client_.failure(fmt::format("read {} from offset {}", partition_, reached_),
-                            fmt::format("nothing came in {} ms{}{}", waited.count(),
-                                        last_error_.empty() ? "" : ", after: ", last_error_));
-    }
+    check_patience();
   }
 }
 
