@@ -6,11 +6,11 @@
 
 #include "common/json.h"
 #include "common/log.h"
+#include "common/untrusted_json.h"
 #include "connect/client.h"
 #include "connect/deep_requests.h"
 #include "connect/relations.h"
 #include "connect/stream_commands.h"
-#include "formats/untrusted_json.h"
 #include "state/state_version.h"
 #include "storage/path.h"
 

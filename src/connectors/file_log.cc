@@ -4,7 +4,7 @@
 
 #include "common/error.h"
 #include "common/text.h"
-#include "formats/untrusted_json.h"
+#include "common/untrusted_json.h"
 #include "storage/path.h"
 
 namespace headrace {
@@ -39,7 +39,7 @@ std::vector<Json> FileLog::read_from(int64_t first) const {
     for (const std::string_view line : split(body, '\n')) {
       if (trim(line).empty()) continue;
       try {
-        lines.push_back(parse_untrusted_json(line));
+        lines.push_back(parse_log_json(line));
       } catch (const Json::exception& error) {
         throw damaged_file(path, error.what());
       }

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "common/error.h"
-#include "formats/untrusted_json.h"
+#include "common/untrusted_json.h"
 #include "types/type_json.h"
 
 namespace headrace::delta {

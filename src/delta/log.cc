@@ -5,10 +5,10 @@
 #include "common/error.h"
 #include "common/log.h"
 #include "common/text.h"
+#include "common/untrusted_json.h"
 #include "delta/checkpoint.h"
 #include "delta/features.h"
 #include "delta/properties.h"
-#include "formats/untrusted_json.h"
 #include "storage/files.h"
 #include "storage/path.h"
 
@@ -69,7 +69,7 @@ std::optional<Actions> Log::read_actions(const std::string& path) const {
   try {
     for (const std::string_view line : split(*text, '\n')) {
       if (trim(line).empty()) continue;
-      const Json action = parse_untrusted_json(line);
+      const Json action = parse_log_json(line);
       if (!action.is_object()) throw damaged_file(path, "a line is not a JSON object.");
       actions.read(action);
     }

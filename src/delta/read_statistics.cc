@@ -1,8 +1,8 @@
 #include <arrow/api.h>
 
 #include "common/arrow_status.h"
+#include "common/untrusted_json.h"
 #include "delta/statistics.h"
-#include "formats/untrusted_json.h"
 #include "functions/conversions.h"
 
 namespace headrace::delta {

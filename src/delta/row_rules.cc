@@ -4,9 +4,9 @@
 #include <fmt/format.h>
 
 #include "common/arrow_status.h"
+#include "common/untrusted_json.h"
 #include "delta/annotations.h"
 #include "delta/properties.h"
-#include "formats/untrusted_json.h"
 #include "sql/parser.h"
 #include "types/nested_types.h"
 

@@ -6,6 +6,7 @@
 
 #include "common/log.h"
 #include "common/text.h"
+#include "common/untrusted_json.h"
 #include "delta/annotations.h"
 #include "delta/backlog.h"
 #include "delta/change_feed.h"
@@ -134,7 +135,7 @@ class DeltaSource final : public Source, public PortableSource {
 
   Position parse(const Offset& offset) const {
     try {
-      const Json json = Json::parse(offset);
+      const Json json = parse_log_json(offset);
       if (json.at("sourceVersion") != 1) throw unsupported("A Delta source offset with schema tracking");
       check_identity(json.at("reservoirId").get<std::string>());
       Position position{json.at("reservoirVersion").get<Version>(),

@@ -10,10 +10,10 @@
 #include "common/arrow_status.h"
 #include "common/log.h"
 #include "common/text.h"
+#include "common/untrusted_json.h"
 #include "formats/conform.h"
 #include "formats/parquet.h"
 #include "formats/shredded_variants.h"
-#include "formats/untrusted_json.h"
 #include "types/arrow_types.h"
 #include "types/type_json.h"
 

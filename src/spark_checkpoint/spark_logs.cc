@@ -9,9 +9,9 @@
 
 #include "common/settings.h"
 #include "common/text.h"
+#include "common/untrusted_json.h"
 #include "connectors/file_log.h"
 #include "connectors/kafka/positions.h"
-#include "formats/untrusted_json.h"
 #include "spark_checkpoint/spark_files.h"
 #include "storage/path.h"
 
@@ -36,7 +36,7 @@ std::vector<std::string> log_entries(Storage& storage, const std::string& folder
 // Equal positions must have equal text, which Spark's order of Kafka's partitions does not give.
 std::optional<Offset> translate_offset(const std::string& line) {
   if (line == "-") return std::nullopt;
-  const Json json = parse_untrusted_json(line);
+  const Json json = parse_log_json(line);
   if (json.contains("reservoirId") && json.value("sourceVersion", 1) != 1)
     throw unsupported("Importing a Delta source that has a schemaTrackingLocation");
   if (json.contains("seqNum")) throw unsupported("Importing an Auto Loader source");
@@ -48,7 +48,7 @@ OffsetEntry read_offsets(Storage& storage, const std::string& checkpoint, BatchI
   return blaming(path, [&] {
     const std::vector<std::string> lines = log_lines(read_required(storage, path));
     if (lines[0] != "v1") throw unsupported(fmt::format("Importing an offset log of version {}", lines[0]));
-    const Json header = parse_untrusted_json(lines[1]);
+    const Json header = parse_log_json(lines[1]);
     OffsetEntry entry{Instant(Millis(header.at("batchWatermarkMs").get<int64_t>())),
                       Instant(Millis(header.at("batchTimestampMs").get<int64_t>())), header.at("conf")};
     for (const std::string& line : lines | std::views::drop(2)) entry.ends.push_back(translate_offset(line));
@@ -63,7 +63,7 @@ void read_commit(Storage& storage, const std::string& checkpoint, BatchId batch,
     const std::vector<std::string> lines = log_lines(read_required(storage, path));
     if (lines[0] != "v1" && lines[0] != "v2")
       throw unsupported(fmt::format("Importing a commit log of version {}", lines[0]));
-    const Json commit = parse_untrusted_json(lines[1]);
+    const Json commit = parse_log_json(lines[1]);
     logs.progress.next_watermark = Instant(Millis(commit.at("nextBatchWatermarkMs").get<int64_t>()));
     if (const Json ids = commit.value("stateUniqueIds", Json()); !ids.empty()) logs.state_ids = ids;
   });
@@ -72,14 +72,14 @@ void read_commit(Storage& storage, const std::string& checkpoint, BatchId batch,
 // File, Kafka and rate sources.
 bool keeps_log(const std::optional<Offset>& offset) {
   if (!offset) return false;
-  const Json json = Json::parse(*offset);
+  const Json json = parse_log_json(*offset);
   return json.contains("logOffset") || json.is_number() || kafka::parse_positions(*offset);
 }
 
 // A file source's offset only counts the entries of its log, so this stands for the files in them.
 std::string position_of(const std::optional<Offset>& offset, Storage& storage,
                         const std::string& log_folder) {
-  const Json json = Json::parse(offset.value_or("null"));
+  const Json json = parse_log_json(offset.value_or("null"));
   if (!json.contains("logOffset")) return to_text(json);
   return blaming(log_folder, [&] {
     const FileLog log(storage, log_folder);

@@ -6,7 +6,7 @@
 
 #include <fmt/format.h>
 
-#include "formats/untrusted_json.h"
+#include "common/untrusted_json.h"
 #include "spark_checkpoint/spark_files.h"
 #include "storage/path.h"
 #include "types/type_json.h"
@@ -77,10 +77,7 @@ std::optional<std::string> recorded_name(Storage& storage, const std::string& fo
                                            : fmt::format("{}/_metadata/v2/{}", folder, batches.back());
   return storage.read(path).transform([&](const std::string& text) {
     return blaming(path, [&] {
-      return parse_untrusted_json(log_lines(text)[1])
-          .at("operatorInfo")
-          .at("operatorName")
-          .get<std::string>();
+      return parse_log_json(log_lines(text)[1]).at("operatorInfo").at("operatorName").get<std::string>();
     });
   });
 }

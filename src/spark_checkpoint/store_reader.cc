@@ -14,7 +14,7 @@
 
 #include "common/arrow_status.h"
 #include "common/text.h"
-#include "formats/untrusted_json.h"
+#include "common/untrusted_json.h"
 #include "spark_checkpoint/spark_files.h"
 #include "spark_checkpoint/zip_archive.h"
 #include "state/foreign_database.h"
@@ -35,7 +35,7 @@ class ChangeFile {
     const std::string version(read_text());
     if (version != "v3")
       throw unsupported(fmt::format("Importing the changelog {}, of version {},", path, version));
-    for (const Json& earlier : parse_untrusted_json(read_text()))
+    for (const Json& earlier : parse_log_json(read_text()))
       lineage_[earlier.at("version").get<int64_t>()] = earlier.at("checkpointUniqueId");
   }
 
@@ -160,8 +160,7 @@ class StoreReader {
     if (!names_.contains(name + ".crc")) return;
     const std::string path = path_of(name + ".crc");
     const auto expected = blaming(path, [&] {
-      return static_cast<uint32_t>(
-          parse_untrusted_json(read_required(storage_, path)).at("value").get<int64_t>());
+      return static_cast<uint32_t>(parse_log_json(read_required(storage_, path)).at("value").get<int64_t>());
     });
     const auto file = storage_.open(path_of(name));
     absl::crc32c_t sum{0};
@@ -176,7 +175,7 @@ class StoreReader {
     std::map<std::string, std::string> files = unzip(read_required(storage_, path));
     if (!files.contains("metadata") || !files.contains("CURRENT"))
       throw MalformedBytes("it holds no database.");
-    const Json metadata = parse_untrusted_json(log_lines(files.extract("metadata").mapped())[1]);
+    const Json metadata = parse_log_json(log_lines(files.extract("metadata").mapped())[1]);
     std::filesystem::create_directories(scratch_);
     for (const auto& [name, content] : files) {
       std::ofstream file(scratch_ / plain_name(name), std::ios::binary);

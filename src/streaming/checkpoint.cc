@@ -7,6 +7,7 @@
 #include "common/error.h"
 #include "common/json.h"
 #include "common/text.h"
+#include "common/untrusted_json.h"
 #include "storage/files.h"
 #include "storage/path.h"
 #include "storage/routing_storage.h"
@@ -40,7 +41,7 @@ auto parse_entry(std::string_view text, std::string_view path, const Read& read)
   if (lines.size() < 2 || lines[0] != kLogVersion)
     throw damaged_file(path, "it is not a log entry of version v1.");
   try {
-    return read(Json::parse(lines[1]), std::span(lines).subspan(2));
+    return read(parse_log_json(lines[1]), std::span(lines).subspan(2));
   } catch (const Json::exception& error) {
     throw damaged_file(path, error.what());
   }

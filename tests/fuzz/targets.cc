@@ -58,9 +58,12 @@ bool try_input(const Target& target, std::string_view input) {
     target.parse(input);
     return true;
   } catch (...) {
-    // A stream's failure quotes its cause.
+    // An error may quote its cause, as a stream's does. It may also quote the input, and libFuzzer learns
+    // words.
     const Error error = current_error();
-    if (!std::string_view(error.what()).contains("[INTERNAL_ERROR]")) return false;
+    const bool has_internal_cause =
+        std::string_view(error.what()).contains("[INTERNAL_ERROR]") && !input.contains("INTERNAL_ERROR");
+    if (error.condition() != "INTERNAL_ERROR" && !has_internal_cause) return false;
     fmt::println(stderr, "{}", error.what());
     std::abort();
   }

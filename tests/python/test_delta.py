@@ -206,6 +206,7 @@ def test_a_damaged_checkpoint_is_passed_over_while_the_commits_last(spark, table
         ("", "01.json is damaged"),
         pytest.param('{"commitInfo":' + "[" * 500_000 + "]" * 500_000 + "}", "nested too deeply", id="deep"),
         ('{"add":{"path":1}}', "01.json is damaged"),
+        ('{"add":{"path":"a","size":1e100}}', "01.json is damaged"),
     ],
 )
 def test_a_damaged_log_is_an_error(spark, table, content, message):

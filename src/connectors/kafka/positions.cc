@@ -7,7 +7,7 @@
 #include "common/error.h"
 #include "common/log.h"
 #include "common/text.h"
-#include "formats/untrusted_json.h"
+#include "common/untrusted_json.h"
 
 namespace headrace::kafka {
 namespace {

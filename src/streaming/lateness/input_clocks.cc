@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "common/untrusted_json.h"
 #include "storage/path.h"
 #include "streaming/lateness/partition_taps.h"
 
@@ -41,7 +42,7 @@ std::map<std::string, std::string> InputClocks::inputs_of(size_t source,
   const auto& [id, options] = sources_[source];
   if (!options.cluster || !offset) return {{std::to_string(id), offset.value_or("")}};
   std::map<std::string, std::string> inputs;
-  const Json topics = Json::parse(*offset);
+  const Json topics = parse_log_json(*offset);
   for (const auto& [topic, partitions] : topics.items()) {
     for (const auto& [partition, position] : partitions.items())
       inputs[partition_name(*options.cluster, topic, partition)] = to_text(position);

@@ -10,4 +10,8 @@ namespace headrace {
 // the value would overflow the stack.
 Json parse_untrusted_json(std::string_view text);
 
+// The same for an entry of a log, whose numbers are all integers. Any other number becomes a string, so that
+// reading it as an integer throws. The library would cut it, with an undefined result if it is large.
+Json parse_log_json(std::string_view text);
+
 }  // namespace headrace

@@ -1,6 +1,17 @@
-#include "formats/untrusted_json.h"
+#include "common/untrusted_json.h"
 
 namespace headrace {
+namespace {
+
+void quote_non_integers(Json& json) {
+  if (json.is_number_float() || (json.is_number_unsigned() && json.get<uint64_t>() > INT64_MAX)) {
+    json = to_text(json);
+  } else if (json.is_structured()) {
+    for (Json& member : json) quote_non_integers(member);
+  }
+}
+
+}  // namespace
 
 Json parse_untrusted_json(std::string_view text) {
   constexpr int kMaxDepth = 500;
@@ -19,6 +30,12 @@ Json parse_untrusted_json(std::string_view text) {
     }
   }
   return Json::parse(text);
+}
+
+Json parse_log_json(std::string_view text) {
+  Json json = parse_untrusted_json(text);
+  quote_non_integers(json);
+  return json;
 }
 
 }  // namespace headrace
