@@ -15,6 +15,12 @@ target_precompile_headers(headrace_base PRIVATE
   <ranges> <set> <span> <stop_token> <string> <thread> <unordered_map> <unordered_set> <variant> <vector>
   <arrow/api.h> <fmt/format.h> <fmt/ranges.h> <nlohmann/json.hpp>)
 
+if(HEADRACE_SANITIZERS STREQUAL "thread")
+  # Under TSan, Abseil's headers call a function that its prebuilt library has only inline.
+  file(CONFIGURE OUTPUT abseil.cc CONTENT "#include <absl/synchronization/mutex.h>\nvoid absl::Mutex::Dtor() {}\n")
+  target_sources(headrace_base PRIVATE ${PROJECT_BINARY_DIR}/abseil.cc)
+endif()
+
 # Makes the library headrace_<layer> of each folder src/<layer>, linked to the layer before it.
 # A folder's libraries.cmake names the outside libraries that only it uses.
 function(headrace_layers)

@@ -59,7 +59,7 @@ ExprPtr count_true(std::span<const ExprPtr> conditions, const Settings& settings
 
 Scope analyze(const query::FillNa& fill, const ScopePtr& input, Context& context) {
   const bool one_for_all = fill.values.size() == 1;
-  if (!one_for_all && fill.values.size() != fill.columns.size()) {
+  if (fill.values.empty() || (!one_for_all && fill.values.size() != fill.columns.size())) {
     throw analysis_error("HEADRACE_INVALID_PLAN", "fillna() needs one value, or as many values as columns.");
   }
   const Settings& settings = context.settings;

@@ -21,7 +21,7 @@ std::span<const int64_t> micros_of(const arrow::Array& times) {
 
 ArrayPtr make_times(std::span<const int64_t> micros, const DataType& type) {
   arrow::TimestampBuilder builder(to_arrow(type), arrow::default_memory_pool());
-  check(builder.AppendValues(micros.data(), std::ssize(micros)));
+  if (!micros.empty()) check(builder.AppendValues(micros.data(), std::ssize(micros)));
   return unwrap(builder.Finish());
 }
 

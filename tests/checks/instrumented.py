@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
+SUPPRESSIONS = Path(__file__).with_name("thread_sanitizer.supp")
 # One build serves both the fuzzers and the test suite.
 SANITIZERS = {"address": "address,undefined,fuzzer-no-link", "thread": "thread"}
 
@@ -14,7 +15,7 @@ SANITIZERS = {"address": "address,undefined,fuzzer-no-link", "thread": "thread"}
 OPTIONS = {
     "ASAN_OPTIONS": "detect_container_overflow=0:allocator_may_return_null=1:abort_on_error=1",
     "UBSAN_OPTIONS": "print_stacktrace=1",
-    "TSAN_OPTIONS": "ignore_noninstrumented_modules=1:halt_on_error=1",
+    "TSAN_OPTIONS": f"ignore_noninstrumented_modules=1:halt_on_error=1:suppressions={SUPPRESSIONS}",
 }
 
 
@@ -37,5 +38,6 @@ def build(kind, *targets):
 def prepare_to_run():
     """For this process's children. Instrumented frames are several times as large, so stacks grow too."""
     os.environ.update(OPTIONS)
+    os.environ["ARROW_DEFAULT_MEMORY_POOL"] = "system"  # the sanitizers know nothing of its own allocator
     _, most = resource.getrlimit(resource.RLIMIT_STACK)
     resource.setrlimit(resource.RLIMIT_STACK, (256 << 20 if most == resource.RLIM_INFINITY else most, most))

@@ -33,6 +33,7 @@ def is_clean(kind):
     reports.mkdir()
     environment = os.environ | {name: f"{value}:log_path={reports}/log" for name, value in instrumented.OPTIONS.items()}
     environment["HEADRACE_EXECUTABLE"] = str(folder / "bin/headrace")
+    environment |= {"CXX": "clang++", "CXXFLAGS": f"-fsanitize={instrumented.SANITIZERS[kind]}"}
     commands = [["ctest", "--test-dir", folder, "--output-on-failure", *units], ["pytest", *files]]
     statuses = [
         subprocess.run(each, cwd=instrumented.ROOT, env=environment, check=False).returncode for each in commands

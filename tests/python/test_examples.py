@@ -74,6 +74,7 @@ def test_the_fraud_detector_in_python_and_against_the_installed_library(tmp_path
 
     source = shutil.copytree(EXAMPLES / "fraud_detector", tmp_path / "source")
     run("cmake", "--install", Path(HEADRACE).parents[1], "--prefix", tmp_path / "installed")
+    # CMake takes the compiler and its flags from the environment, where a run under sanitizers puts its own.
     run("cmake", "-S", source, "-B", tmp_path / "build", "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={tmp_path}/installed")
     run("cmake", "--build", tmp_path / "build")
     expected = "batch 1: a fraud 800.00\nbatch 3: b cleared 0.25\nbatch 3: c cleared 0.75\n"

@@ -34,7 +34,7 @@ class LooseState {
   States states() const { return {std::span(&address_, 1), 0, sizeof row_.fixed}; }
 
   void read(const Part& part) {
-    std::memcpy(row_.fixed.data(), part.fixed.data(), shape_.fixed_bytes);
+    if (shape_.fixed_bytes > 0) std::memcpy(row_.fixed.data(), part.fixed.data(), shape_.fixed_bytes);
     std::string_view rest = part.blobs;
     for (std::string& blob : row_.blobs | std::views::take(shape_.blobs)) blob = take_sized(rest);
   }

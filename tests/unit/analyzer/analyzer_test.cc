@@ -1,3 +1,5 @@
+#include "analyzer/analyzer.h"
+
 #include <string>
 #include <utility>
 #include <vector>
@@ -8,6 +10,7 @@
 
 #include "analyzer/streaming_checks.h"
 #include "plan/time_bounds.h"
+#include "sql/parser.h"
 #include "support/analyzer/sample_queries.h"
 
 namespace headrace {
@@ -143,6 +146,12 @@ TEST(TimeBounds, FollowFromTheRangeCondition) {
     };
     EXPECT_EQ(text(JoinSide::kLeft) + " " + text(JoinSide::kRight), expected) << range;
   }
+}
+
+TEST(Analyzer, RefusesToFillNullsWithNoValue) {
+  const QueryPtr input = std::get<statement::Select>(parse_statement("SELECT 1 AS n")).query;
+  EXPECT_EQ(condition_of([&] { analyze(make_query(query::FillNa(), {input}), {}); }),
+            "HEADRACE_INVALID_PLAN");
 }
 
 }  // namespace
