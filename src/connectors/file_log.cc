@@ -49,6 +49,12 @@ std::vector<Json> FileLog::read_from(int64_t first) const {
 }
 
 void FileLog::append(int64_t batch, const std::vector<Json>& lines) {
+  // A run that was being replaced may have logged one more batch since the folder was listed.
+  if (batch != latest().value_or(-1) + 1) {
+    FileLog relisted(storage_, folder_);
+    plain_ = std::move(relisted.plain_);
+    compact_ = std::move(relisted.compact_);
+  }
   const int64_t every = interval();
   // After a gap, as when a query moves to a new output folder, readers need a compact file to start from.
   const bool is_compact = (batch + 1) % every == 0 || batch != latest().value_or(-1) + 1;
@@ -57,7 +63,7 @@ void FileLog::append(int64_t batch, const std::vector<Json>& lines) {
     for (const std::string& path : paths_from(0)) text += read_body(path);
   }
   for (const Json& line : lines) text.append("\n").append(to_text(line));
-  if (!storage_.put_if_absent(path_of(batch, is_compact), text)) {
+  if (latest() >= batch || !storage_.put_if_absent(path_of(batch, is_compact), text)) {
     throw Error(ErrorKind::kSpark, "CONCURRENT_STREAM_LOG_UPDATE",
                 fmt::format("Concurrent update to the log {}. Multiple streaming jobs detected for batch {}.",
                             folder_, batch));

@@ -34,7 +34,10 @@ def is_clean(kind):
     environment = os.environ | {name: f"{value}:log_path={reports}/log" for name, value in instrumented.OPTIONS.items()}
     environment["HEADRACE_EXECUTABLE"] = str(folder / "bin/headrace")
     environment |= {"CXX": "clang++", "CXXFLAGS": f"-fsanitize={instrumented.SANITIZERS[kind]}"}
-    commands = [["ctest", "--test-dir", folder, "--output-on-failure", *units], ["pytest", *files]]
+    commands = [
+        ["ctest", "--test-dir", folder, "--output-on-failure", f"-j{os.cpu_count()}", *units],
+        ["pytest", *files],
+    ]
     statuses = [
         subprocess.run(each, cwd=instrumented.ROOT, env=environment, check=False).returncode for each in commands
     ]

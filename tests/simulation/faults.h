@@ -54,6 +54,7 @@ class Faults {
 
   // Another writer has been at work, so a conflict is to be expected.
   void note_rival() { has_rival_ = true; }
+  bool has_rival() const { return has_rival_; }
   // Whether the faults so far are a reason for this failure, and it names its cause.
   bool explains(const Error& failure) const;
   bool is_named_by(const Error& failure) const;

@@ -41,6 +41,10 @@ TEST_F(SimulationTest, ASnapshotMayBeCleanedUpWhileAStaleDriverRecoversFromIt) {
   EXPECT_EQ(simulate(13'151).violation, std::nullopt);
 }
 
+TEST_F(SimulationTest, AStaleDriverMayPublishAfterTheNewOneHasOpenedItsSink) {
+  EXPECT_EQ(simulate(559).violation, std::nullopt);
+}
+
 TEST_F(SimulationTest, ASeedReplaysCallForCall) {
   for (uint64_t seed = 0; seed < 20; ++seed) EXPECT_EQ(simulate(seed).trace, simulate(seed).trace) << seed;
 }

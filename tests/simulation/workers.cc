@@ -129,8 +129,10 @@ void Workers::resize() {
 bool Workers::explain(const Error& failure) const {
   if (std::string_view(failure.what()).contains("HEADRACE_TOO_MANY_LOST_WORKERS"))
     return std::ssize(lost_) >= Settings().integer("spark.task.maxFailures");
-  return std::ranges::any_of(std::views::values(machines_),
-                             [&](const auto& machine) { return machine->faults.is_named_by(failure); });
+  const bool is_conflict = std::string_view(failure.what()).contains("CONCURRENT");
+  return std::ranges::any_of(std::views::values(machines_), [&](const auto& machine) {
+    return machine->faults.is_named_by(failure) || (machine->faults.has_rival() && is_conflict);
+  });
 }
 
 void Workers::bring_up_replacements() {

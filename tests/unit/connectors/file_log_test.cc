@@ -40,6 +40,13 @@ class FileLogTest : public testing::Test {
   LocalStorage storage_{disk_};
 };
 
+TEST_F(FileLogTest, KeepsWhatAnotherWriterLoggedAfterItWasOpened) {
+  FileLog stale(storage_, "/log"), current(storage_, "/log");
+  append(stale, 0);
+  append(current, 1);
+  EXPECT_THAT(logged_batches(), ElementsAre(0, 1));
+}
+
 TEST_F(FileLogTest, CompactsEverMoreRarelyAndWhereSparkLooks) {
   FileLog log(storage_, "/log");
   std::set<int64_t> compactions;
