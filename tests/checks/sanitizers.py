@@ -8,7 +8,8 @@ import sys
 
 import instrumented
 
-CONCURRENT_UNITS = ["common", "storage", "exec", "state", "streaming", "connectors", "cluster", "session"]
+# Not the cluster's: its threads meet only inside gRPC, where TSan cannot follow.
+CONCURRENT_UNITS = ["common", "storage", "exec", "state", "streaming", "connectors", "session"]
 CONCURRENT_FILES = [
     *["connect", "foreach_batch", "queries", "sharing", "small_memory", "streaming", "ui"],
     *["cluster_changes", "kafka_to_delta", "object_storage_faults", "upsert"],
