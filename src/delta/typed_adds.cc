@@ -78,7 +78,7 @@ ArrayPtr TypedAdds::partition_values(std::span<const Json> lines) const {
   for (const Json& line : lines) {
     Json& values = logged.emplace_back(line.value("/add/partitionValues"_json_pointer, Json::object()));
     for (Json& value : values) {
-      if (value == "") value = nullptr;
+      if (value == Json("")) value = nullptr;
     }
   }
   const Batch texts =

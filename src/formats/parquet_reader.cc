@@ -144,6 +144,7 @@ class RowGroupReader {
     remaining_rows_ -= rows;
     if (chosen_.empty()) return decoded_.push_back({.rows = rows});
     std::vector<arrow::ArrayVector> columns;
+    columns.reserve(chosen_.size());
     int next_other = 0;
     for (const Chosen& each : chosen_) {
       columns.push_back(each.is_flat ? guarded([&] { return arrow::Result(each.flat->read(rows)); })
