@@ -66,11 +66,7 @@ Json line_of(const char* kind, Json action) {
 
 std::optional<DeletionVector> read_vector(const Json& action) {
   const Json* vector = member(action, "deletionVector");
-  if (vector == nullptr) return std::nullopt;
-  return DeletionVector{vector->at("storageType").get<std::string>(),
-                        vector->at("pathOrInlineDv").get<std::string>(),
-                        optional_member<int64_t>(*vector, "offset"), vector->at("sizeInBytes").get<int64_t>(),
-                        vector->at("cardinality").get<int64_t>()};
+  return vector != nullptr ? std::optional(DeletionVector::from_json(*vector)) : std::nullopt;
 }
 
 Json vector_json(const DeletionVector& vector) {
@@ -162,6 +158,12 @@ Json to_json(const AddFile& file) {
 }
 
 }  // namespace
+
+DeletionVector DeletionVector::from_json(const Json& vector) {
+  return {vector.at("storageType").get<std::string>(), vector.at("pathOrInlineDv").get<std::string>(),
+          optional_member<int64_t>(vector, "offset"), vector.at("sizeInBytes").get<int64_t>(),
+          vector.at("cardinality").get<int64_t>()};
+}
 
 int64_t bytes_of(const std::vector<AddFile>& files) {
   return std::ranges::fold_left(files | std::views::transform(&AddFile::size), int64_t{0}, std::plus());

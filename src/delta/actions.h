@@ -50,6 +50,8 @@ struct DeletionVector {
   int64_t size = 0;
   int64_t cardinality = 0;
 
+  // Throws Json::exception if it is malformed.
+  static DeletionVector from_json(const Json& vector);
   bool operator==(const DeletionVector&) const = default;
 };
 

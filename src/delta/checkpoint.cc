@@ -95,18 +95,42 @@ void read_rows(const Schema& schema, const Batch& batch, Actions& actions) {
   }
 }
 
-Actions read_columns(Storage& storage, const std::string& path, const Schema& schema) {
-  Actions actions;
+void read_batches(Storage& storage, const std::string& path, const Schema& schema,
+                  const std::function<void(const Batch&)>& take_in) {
   try {
     const ScanRequest everything{{std::from_range, std::views::iota(size_t{0}, schema.size())}};
     for (const Split& split : make_parquet_reader(storage, schema, everything)({.path = path})) {
       BatchReader reader = split();
-      while (const auto batch = reader()) read_rows(schema, *batch, actions);
+      while (const auto batch = reader()) take_in(*batch);
     }
   } catch (const Json::exception& error) {
     throw damaged_file(path, error.what());
   }
+}
+
+Actions read_columns(Storage& storage, const std::string& path, const Schema& schema) {
+  Actions actions;
+  read_batches(storage, path, schema, [&](const Batch& batch) { read_rows(schema, batch, actions); });
   return actions;
+}
+
+Batch carried_rows(const Schema& schema, const Batch& batch, const CarriedFiles& carried) {
+  std::vector<bool> is_carried(batch.rows);
+  for (const char* kind : {"add", "remove"}) {
+    const auto& files = static_cast<const arrow::StructArray&>(*batch.columns[*find_field(schema, kind)]);
+    const auto paths = std::static_pointer_cast<arrow::StringArray>(files.GetFieldByName("path"));
+    const ArrayPtr vectors = files.GetFieldByName("deletionVector");
+    const auto times = std::static_pointer_cast<arrow::Int64Array>(files.GetFieldByName("deletionTimestamp"));
+    for (int64_t row = 0; row < batch.rows; ++row) {
+      if (files.IsNull(row) || (times && (*times)[row].value_or(0) < carried.deleted_before)) continue;
+      std::optional<DeletionVector> vector;
+      if (vectors->IsValid(row)) vector = DeletionVector::from_json(to_json(*vectors, row));
+      is_carried[row] = !carried.is_superseded(paths->GetString(row), vector);
+    }
+  }
+  arrow::BooleanBuilder mask;
+  check(mask.AppendValues(is_carried));
+  return filter(batch, *unwrap(mask.Finish()));
 }
 
 }  // namespace
@@ -119,7 +143,8 @@ std::vector<std::string> read_sidecar_paths(Storage& storage, const std::string&
   return read_columns(storage, path, {sidecar_column()}).sidecars;
 }
 
-int64_t write_checkpoint(Storage& storage, const std::string& path, const Actions& state) {
+int64_t write_checkpoint(Storage& storage, const std::string& path, const Actions& state,
+                         const std::optional<CarriedFiles>& carried) {
   const Schema plain = checkpoint_schema();
   Schema schema = plain;
   const size_t add = *find_field(schema, "add");
@@ -137,6 +162,14 @@ int64_t write_checkpoint(Storage& storage, const std::string& path, const Action
   // Readers find a checkpoint by listing, so it must appear whole.
   const auto memory = unwrap(arrow::io::BufferOutputStream::Create());
   const auto writer = make_parquet_encoding(schema, "snappy").open(memory);
+  int64_t written = std::ssize(lines);
+  if (carried) {
+    read_batches(storage, carried->checkpoint, schema, [&](const Batch& batch) {
+      const Batch rows = carried_rows(schema, batch, *carried);
+      if (rows.rows > 0) writer->write(rows);
+      written += rows.rows;
+    });
+  }
   for (const auto chunk : lines | std::views::chunk(kBatchRows)) {
     Batch rows = to_batch(plain, chunk);
     const auto& adds = static_cast<const arrow::StructArray&>(*rows.columns[add]);
@@ -149,7 +182,7 @@ int64_t write_checkpoint(Storage& storage, const std::string& path, const Action
   }
   writer->finish();
   storage.put(path, std::string_view(*unwrap(memory->Finish())));
-  return std::ssize(lines);
+  return written;
 }
 
 }  // namespace headrace::delta

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+#include <optional>
 #include <string>
 
 #include "delta/actions.h"
@@ -12,7 +14,16 @@ Actions read_checkpoint(Storage& storage, const std::string& path);
 // Its sidecars alone.
 std::vector<std::string> read_sidecar_paths(Storage& storage, const std::string& path);
 
-// Returns the number of actions written.
-int64_t write_checkpoint(Storage& storage, const std::string& path, const Actions& state);
+// The files that a checkpoint takes over from an earlier one, which write_checkpoint() wrote for the same
+// protocol and metadata. They pass through memory a batch at a time.
+struct CarriedFiles {
+  std::string checkpoint;
+  std::function<bool(const std::string& uri, const std::optional<DeletionVector>&)> is_superseded;
+  int64_t deleted_before = 0;  // older tombstones are dropped
+};
+
+// Returns the number of actions written. The carried files come before those of `state`.
+int64_t write_checkpoint(Storage& storage, const std::string& path, const Actions& state,
+                         const std::optional<CarriedFiles>& carried = std::nullopt);
 
 }  // namespace headrace::delta

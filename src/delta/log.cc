@@ -1,5 +1,8 @@
 #include "delta/log.h"
 
+#include <functional>
+#include <utility>
+
 #include <fmt/format.h>
 
 #include "common/error.h"
@@ -28,10 +31,12 @@ Log::Log(Storage& storage, std::string table_path)
       folder_(join_path(table_path_, "_delta_log")),
       snapshot_(table_path_) {}
 
-bool Log::is_anchored() const {
-  const auto anchor = anchor_ ? storage_.stat(anchor_->path) : std::nullopt;
-  return anchor && anchor->size == anchor_->size && anchor->modified == anchor_->modified;
+bool Log::is_unchanged(const FileInfo& file) const {
+  const auto now = storage_.stat(file.path);
+  return now && now->size == file.size && now->modified == file.modified;
 }
+
+bool Log::is_anchored() const { return anchor_ && is_unchanged(*anchor_); }
 
 const Snapshot& Log::update() {
   if (!is_anchored()) {
@@ -56,6 +61,24 @@ Snapshot Log::snapshot_at(Version version) const {
                     earliest, listing.latest()));
   }
   return replay(listing, version);
+}
+
+void Log::need(KnownFiles needed) {
+  if (snapshot_.known_files() < needed) recall_files();
+  needed_ = needed;
+}
+
+void Log::forget_files() {
+  snapshot_.forget_all_but(KnownFiles::kRecent);
+  own_checkpoint_.reset();
+}
+
+// It stays at its version, since a writer must check any later commit for conflicts.
+void Log::recall_files() {
+  Snapshot whole = snapshot_at(snapshot_.version());
+  if (!is_anchored())
+    throw io_error(fmt::format("The log of the Delta table {} has been replaced.", table_path_));
+  snapshot_ = std::move(whole);
 }
 
 std::optional<Actions> Log::read_commit(Version version) const {
@@ -127,6 +150,7 @@ void Log::checkpoint_if_due(Instant now, Millis min_age) {
   last_checkpoint_time_ = now;
   try {
     checkpoint(now);
+    clean_up_if_due(now);
   } catch (const std::exception& error) {
     log(LogLevel::kWarning,
         fmt::format("Cannot checkpoint the Delta table {}: {}", table_path_, error.what()));
@@ -199,13 +223,31 @@ void Log::load(const LogListing& listing) {
 }
 
 void Log::checkpoint(Instant now) {
-  snapshot_.expire_tombstones(epoch_millis(now - file_retention(snapshot_.metadata())));
+  // Taken out, so that after a failure the next attempt starts from the log.
+  const std::optional<OwnCheckpoint> last = std::exchange(own_checkpoint_, std::nullopt);
+  const int64_t deleted_before = epoch_millis(now - file_retention(snapshot_.metadata()));
+  std::optional<CarriedFiles> carried;
+  if (snapshot_.known_files() < KnownFiles::kAll) {
+    if (last && last->protocol == snapshot_.protocol() && last->metadata == snapshot_.metadata() &&
+        is_unchanged(last->file)) {
+      carried = {last->file.path, std::bind_front(&Snapshot::knows, &snapshot_), deleted_before};
+    } else {
+      recall_files();
+    }
+  }
   if (const std::optional<Millis> retention = transaction_retention(snapshot_.metadata()))
     snapshot_.expire_transactions(epoch_millis(now - *retention));
   const Version version = snapshot_.version();
-  const int64_t size = write_checkpoint(
-      storage_, fmt::format("{}/{:020}.checkpoint.parquet", folder_, version), snapshot_.state());
+  const std::string path = fmt::format("{}/{:020}.checkpoint.parquet", folder_, version);
+  const int64_t size = write_checkpoint(storage_, path, snapshot_.state(deleted_before), carried);
+  if (const std::optional<FileInfo> file = storage_.stat(path)) {
+    own_checkpoint_ = {*file, snapshot_.protocol(), snapshot_.metadata()};
+    snapshot_.forget_all_but(needed_);
+  }
   write_checkpoint_hint(storage_, folder_, version, size);
+}
+
+void Log::clean_up_if_due(Instant now) {
   if (parse_boolean(snapshot_.metadata().property("delta.enableExpiredLogCleanup")) == false) return;
   const Millis retention = log_retention(snapshot_.metadata());
   if (last_clean_up_time_ && std::chrono::abs(now - *last_clean_up_time_) < retention / kCleanUpsPerRetention)

@@ -27,6 +27,12 @@ class Log {
 
   Snapshot snapshot_at(Version version) const;
 
+  // These two keep a long-lived log from growing with the table. A writer names the files that it needs, and
+  // leaves the others in each checkpoint that it writes. Any that it needs and has left are read again now.
+  void need(KnownFiles needed);
+  // For a reader that from now on needs only commits.
+  void forget_files();
+
   // Nothing if there is no such commit, yet or any more.
   std::optional<Actions> read_commit(Version version) const;
   // The time that the commit states, if the table keeps such times; otherwise that of its file.
@@ -43,6 +49,15 @@ class Log {
   void checkpoint_if_due(Instant now, Millis min_age);
 
  private:
+  // A checkpoint written here, which holds the files that snapshot_ has forgotten.
+  struct OwnCheckpoint {
+    FileInfo file;
+    Protocol protocol;
+    Metadata metadata;
+  };
+
+  bool is_unchanged(const FileInfo& file) const;
+  void recall_files();
   std::optional<Actions> read_actions(const std::string& path) const;
   void apply_checkpoint(Snapshot& snapshot, Version version, const std::string& path) const;
   Snapshot replay(const LogListing& listing, Version version) const;
@@ -50,12 +65,15 @@ class Log {
   void load(const LogListing& listing);
   bool load_from_hint();
   void checkpoint(Instant now);
+  void clean_up_if_due(Instant now);
   void remove_unused_sidecars(Instant expiry) const;
 
   Storage& storage_;
   std::string table_path_;
   std::string folder_;
   Snapshot snapshot_;
+  KnownFiles needed_ = KnownFiles::kAll;
+  std::optional<OwnCheckpoint> own_checkpoint_;
   // The last file that snapshot_ took in. While it is unchanged, the next commit can follow from it.
   std::optional<FileInfo> anchor_;
   std::optional<Instant> last_checkpoint_time_;  // or the table's beginning

@@ -56,7 +56,23 @@ const Metadata& Snapshot::metadata() const {
   return *metadata_;
 }
 
+void Snapshot::forget_all_but(KnownFiles kept) {
+  known_ = std::min(known_, kept);
+  if (kept < KnownFiles::kAll) tombstones_ = Tombstones();
+  if (kept < KnownFiles::kLive) files_ = Files();
+}
+
+void Snapshot::require(KnownFiles needed) const {
+  if (known_ < needed)
+    throw internal_error(fmt::format("A snapshot of {} was asked for files that it forgot.", table_path_));
+}
+
 std::vector<AddFile> Snapshot::files() const {
+  require(KnownFiles::kLive);
+  return files_in_order();
+}
+
+std::vector<AddFile> Snapshot::files_in_order() const {
   std::vector<const LiveFile*> ordered;
   ordered.reserve(files_.size());
   for (const auto& [path, live] : files_) ordered.push_back(&live);
@@ -72,28 +88,33 @@ std::optional<int64_t> Snapshot::transaction_version(const std::string& app_id) 
   return found == transactions_.end() ? std::nullopt : std::optional(found->second.version);
 }
 
-void Snapshot::expire_tombstones(int64_t deleted_before) {
-  std::erase_if(tombstones_,
-                [&](const auto& entry) { return entry.second.deletion_time.value_or(0) < deleted_before; });
-}
-
 // As in Delta, one without a time has expired.
 void Snapshot::expire_transactions(int64_t updated_through) {
   std::erase_if(transactions_,
                 [&](const auto& entry) { return entry.second.last_updated <= updated_through; });
 }
 
-Actions Snapshot::state() const {
-  Actions state{.protocol = protocol(), .metadata = metadata(), .adds = files()};
+Actions Snapshot::state(int64_t deleted_before) const {
+  Actions state{.protocol = protocol(), .metadata = metadata(), .adds = files_in_order()};
   for (const auto& [app_id, transaction] : transactions_) state.transactions.push_back(transaction);
   for (const auto& [name, domain] : domains_) state.domains.push_back(domain);
-  for (const auto& [path, file] : tombstones_) state.removes.push_back(file);
+  for (const auto& [path, file] : tombstones_) {
+    if (file.deletion_time.value_or(0) >= deleted_before) state.removes.push_back(file);
+  }
   for (AddFile& file : state.adds) file.data_change = false;
   for (RemoveFile& file : state.removes) file.data_change = false;
   return state;
 }
 
-bool Snapshot::has_file(const AddFile& file) const { return files_.contains(key_of(file.path, file.vector)); }
+bool Snapshot::has_file(const AddFile& file) const {
+  require(KnownFiles::kLive);
+  return files_.contains(key_of(file.path, file.vector));
+}
+
+bool Snapshot::knows(const std::string& uri, const std::optional<DeletionVector>& vector) const {
+  const std::string key = key_of(uri, vector);
+  return files_.contains(key) || tombstones_.contains(key);
+}
 
 std::string Snapshot::key_of(const std::string& uri, const std::optional<DeletionVector>& vector) const {
   std::string key = resolve(table_path_, uri);

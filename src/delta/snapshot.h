@@ -11,6 +11,13 @@
 
 namespace headrace::delta {
 
+// Which of a table's files a snapshot knows, from the least to the most.
+enum class KnownFiles {
+  kRecent,  // those added or removed since it last forgot some
+  kLive,    // also every live one
+  kAll,     // also every tombstone
+};
+
 // A table at one version: what replaying its log leaves.
 class Snapshot {
   struct LiveFile {
@@ -30,21 +37,36 @@ class Snapshot {
   // These two throw if the log has none.
   const Protocol& protocol() const;
   const Metadata& metadata() const;
+  std::optional<int64_t> transaction_version(const std::string& app_id) const;
+  void expire_transactions(int64_t updated_through);
 
-  // The live files, in the order in which the log added them.
+  KnownFiles known_files() const { return known_; }
+  void forget_all_but(KnownFiles kept);
+
+  // The live files, in the order in which the log added them. These four throw if it has forgotten some.
   std::vector<AddFile> files() const;
   // The same without copies, in no order.
-  auto live_files() const { return files_ | std::views::values | std::views::transform(&LiveFile::file); }
-  auto tombstones() const { return std::views::values(tombstones_); }
+  auto live_files() const {
+    require(KnownFiles::kLive);
+    return files_ | std::views::values | std::views::transform(&LiveFile::file);
+  }
+  auto tombstones() const {
+    require(KnownFiles::kAll);
+    return std::views::values(tombstones_);
+  }
   bool has_file(const AddFile& file) const;
-  std::optional<int64_t> transaction_version(const std::string& app_id) const;
 
-  void expire_tombstones(int64_t deleted_before);
-  void expire_transactions(int64_t updated_through);
-  // All that a checkpoint must hold.
-  Actions state() const;
+  // Whether it knows that file, live or removed.
+  bool knows(const std::string& uri, const std::optional<DeletionVector>& vector) const;
+  // All that a checkpoint must hold, but for forgotten files and the tombstones from before that time.
+  Actions state(int64_t deleted_before) const;
 
  private:
+  using Files = std::unordered_map<std::string, LiveFile>;
+  using Tombstones = std::unordered_map<std::string, RemoveFile>;
+
+  void require(KnownFiles needed) const;
+  std::vector<AddFile> files_in_order() const;
   // One file has several spellings as a URI, and counts as another with another deletion vector.
   std::string key_of(const std::string& uri, const std::optional<DeletionVector>& vector) const;
 
@@ -54,8 +76,9 @@ class Snapshot {
   std::optional<Metadata> metadata_;
   std::map<std::string, AppTransaction> transactions_;
   std::map<std::string, DomainMetadata> domains_;
-  std::unordered_map<std::string, LiveFile> files_;
-  std::unordered_map<std::string, RemoveFile> tombstones_;
+  KnownFiles known_ = KnownFiles::kAll;
+  Files files_;
+  Tombstones tombstones_;
   int64_t files_added_ = 0;
 };
 

@@ -107,6 +107,7 @@ class DeltaSource final : public Source, public PortableSource {
 
   void committed(const Offset& end) override {
     files_.erase(files_.begin(), files_.lower_bound({parse(end).version, false}));
+    log_.forget_files();
   }
 
  private:

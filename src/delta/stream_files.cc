@@ -71,8 +71,9 @@ void check_start(const StreamDefinition& stream, const Log& log, Version version
 
 StreamFiles snapshot_files(const StreamDefinition& stream, const Log& log, Version version) {
   std::optional<Snapshot> past;
-  const Snapshot& snapshot =
-      version == log.snapshot().version() ? log.snapshot() : past.emplace(log.snapshot_at(version));
+  const bool is_at_hand =
+      version == log.snapshot().version() && log.snapshot().known_files() >= KnownFiles::kLive;
+  const Snapshot& snapshot = is_at_hand ? log.snapshot() : past.emplace(log.snapshot_at(version));
   check_readable(snapshot.protocol(), stream.path());
   check_metadata(stream, snapshot.metadata(), version);
   std::vector<AddFile> files = snapshot.files();
