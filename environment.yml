@@ -21,6 +21,7 @@ dependencies:
   - libprotobuf
   - libabseil
   - rocksdb
+  - libjemalloc
   - librdkafka
   - aws-sdk-cpp
   - cpp-httplib

@@ -4,8 +4,7 @@
 #include <map>
 #include <ranges>
 
-#include <malloc.h>
-
+#include "common/free_memory.h"
 #include "common/log.h"
 #include "common/text.h"
 #include "state/record_sorting.h"
@@ -274,7 +273,7 @@ void StateStore::spill(const std::stop_token& stop) {
   // Nothing reads the tables before the feed is done, so they can make room for it.
   for (StateTable& table : tables_) table.release();
   sections_ = std::vector<ChangelogSection>(sharding_.count());
-  malloc_trim(0);
+  release_free_memory();
   measure();
   catch_up(runtime_.threads, stop);
 }
