@@ -20,7 +20,6 @@ class BackgroundWorker {
   bool is_idle() const;
   // Whether it has been given such a task since it was last idle.
   bool is_busy_with(std::string_view name) const;
-  std::string_view last_task() const { return tasks_.empty() ? std::string_view() : tasks_.back(); }
   // It runs after the previous task. A failure is logged under `name`, so it must be safe to try again.
   void start(std::string name, Task task);
   void wait();

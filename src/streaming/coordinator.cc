@@ -323,8 +323,6 @@ void Coordinator::after_commit() {
   if (const std::optional<BatchId> oldest =
           retention_.committed(next_batch_.previous(), runtime_.clock.now()))
     discard_before_ = oldest;
-  // Clean-ups and snapshots share the background, and take turns so that neither starves the other.
-  if (!background_.last_task().empty() && background_.last_task() != kCleanUp) start_clean_up();
 }
 
 // It queues behind a snapshot, as the next one may be due before that ends.

@@ -15,6 +15,7 @@ from pyspark.sql.streaming import StatefulProcessor
 from server import Server
 
 SAMPLES = sorted((Path(__file__).parent.parent / "samples").glob("v*"))
+SNAPSHOTS = {"v1": 5, "v1_cluster": 5, "v1_dumps": 10}
 # The sample has seen all but the last of these.
 ARRIVALS = [
     [("a", 101, 1), ("b", 104, 2), (None, 105, None)],
@@ -85,7 +86,7 @@ def feed(folder, arrivals, *flags):
 @pytest.mark.parametrize("sample", SAMPLES, ids=lambda path: path.name)
 def test_a_sample_resumes(sample, tmp_path):
     shutil.copytree(sample, tmp_path / "old")
-    assert len({path.parent for path in tmp_path.glob("old/*/state/snapshots/*")}) == 5
+    assert len(list(tmp_path.glob("old/*/state/snapshots/*"))) == SNAPSHOTS[sample.name]
     feed(tmp_path / "new", ARRIVALS[:-1])
     expected = feed(tmp_path / "new", ARRIVALS[-1:])
     assert {name: len(rows) for name, rows in expected.items()} == {

@@ -120,7 +120,7 @@ class Verifier {
             (!has_snapshot || storage_.stat(folder_.changelog_path(*previous)))) {
           named_.insert(*previous);
         }
-        changelog.read();
+        changelog.verify();
       });
     }
   }
