@@ -28,7 +28,7 @@ function(headrace_layers)
   foreach(layer IN LISTS ARGN)
     set(folder ${PROJECT_SOURCE_DIR}/src/${layer})
     file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cc)
-    list(FILTER sources EXCLUDE REGEX "/(main|allocator)\\.cc$")  # the program's own
+    list(FILTER sources EXCLUDE REGEX "/cli/(main|allocator)\\.cc$")  # the program's own
     add_library(headrace_${layer} STATIC ${PROJECT_BINARY_DIR}/base.cc ${sources})
     target_link_libraries(headrace_${layer} PUBLIC ${below})
     target_precompile_headers(headrace_${layer} REUSE_FROM headrace_base)

@@ -114,23 +114,40 @@ Actions read_columns(Storage& storage, const std::string& path, const Schema& sc
   return actions;
 }
 
-Batch carried_rows(const Schema& schema, const Batch& batch, const CarriedFiles& carried) {
-  std::vector<bool> is_carried(batch.rows);
-  for (const char* kind : {"add", "remove"}) {
-    const auto& files = static_cast<const arrow::StructArray&>(*batch.columns[*find_field(schema, kind)]);
-    const auto paths = std::static_pointer_cast<arrow::StringArray>(files.GetFieldByName("path"));
-    const ArrayPtr vectors = files.GetFieldByName("deletionVector");
-    const auto times = std::static_pointer_cast<arrow::Int64Array>(files.GetFieldByName("deletionTimestamp"));
-    for (int64_t row = 0; row < batch.rows; ++row) {
-      if (files.IsNull(row) || (times && (*times)[row].value_or(0) < carried.deleted_before)) continue;
-      std::optional<DeletionVector> vector;
-      if (vectors->IsValid(row)) vector = DeletionVector::from_json(to_json(*vectors, row));
-      is_carried[row] = !carried.is_superseded(paths->GetString(row), vector);
-    }
+// `files` is the column of adds, or that of removes.
+void mark_standing(const arrow::StructArray& files, const CarriedFiles& carried, std::vector<bool>& stands) {
+  const auto paths = std::static_pointer_cast<arrow::StringArray>(files.GetFieldByName("path"));
+  const ArrayPtr vectors = files.GetFieldByName("deletionVector");
+  const auto times = std::static_pointer_cast<arrow::Int64Array>(files.GetFieldByName("deletionTimestamp"));
+  for (int64_t row = 0; row < files.length(); ++row) {
+    if (files.IsNull(row) || (times && (*times)[row].value_or(0) < carried.deleted_before)) continue;
+    std::optional<DeletionVector> vector;
+    if (vectors->IsValid(row)) vector = DeletionVector::from_json(to_json(*vectors, row));
+    stands[row] = !carried.is_superseded(paths->GetString(row), vector);
   }
-  arrow::BooleanBuilder mask;
-  check(mask.AppendValues(is_carried));
-  return filter(batch, *unwrap(mask.Finish()));
+}
+
+// Gives `write` the rows that still stand, and returns their number.
+int64_t carry_over(Storage& storage, const Schema& schema, const CarriedFiles& carried,
+                   const std::function<void(const Batch&)>& write) {
+  int64_t found = 0;
+  int64_t written = 0;
+  read_batches(storage, carried.checkpoint, schema, [&](const Batch& batch) {
+    std::vector<bool> stands(batch.rows);
+    for (const char* kind : {"add", "remove"}) {
+      const auto& files = static_cast<const arrow::StructArray&>(*batch.columns[*find_field(schema, kind)]);
+      found += files.length() - files.null_count();
+      mark_standing(files, carried, stands);
+    }
+    arrow::BooleanBuilder mask;
+    check(mask.AppendValues(stands));
+    const Batch rows = filter(batch, *unwrap(mask.Finish()));
+    if (rows.rows > 0) write(rows);
+    written += rows.rows;
+  });
+  // Another writer may have put its own in that place, with the files in sidecars.
+  if (found != carried.count) throw damaged_file(carried.checkpoint, "it is not as it was written.");
+  return written;
 }
 
 }  // namespace
@@ -143,8 +160,8 @@ std::vector<std::string> read_sidecar_paths(Storage& storage, const std::string&
   return read_columns(storage, path, {sidecar_column()}).sidecars;
 }
 
-int64_t write_checkpoint(Storage& storage, const std::string& path, const Actions& state,
-                         const std::optional<CarriedFiles>& carried) {
+CheckpointSize write_checkpoint(Storage& storage, const std::string& path, const Actions& state,
+                                const std::optional<CarriedFiles>& carried) {
   const Schema plain = checkpoint_schema();
   Schema schema = plain;
   const size_t add = *find_field(schema, "add");
@@ -162,14 +179,8 @@ int64_t write_checkpoint(Storage& storage, const std::string& path, const Action
   // Readers find a checkpoint by listing, so it must appear whole.
   const auto memory = unwrap(arrow::io::BufferOutputStream::Create());
   const auto writer = make_parquet_encoding(schema, "snappy").open(memory);
-  int64_t written = std::ssize(lines);
-  if (carried) {
-    read_batches(storage, carried->checkpoint, schema, [&](const Batch& batch) {
-      const Batch rows = carried_rows(schema, batch, *carried);
-      if (rows.rows > 0) writer->write(rows);
-      written += rows.rows;
-    });
-  }
+  const int64_t carried_rows =
+      carried ? carry_over(storage, schema, *carried, [&](const Batch& rows) { writer->write(rows); }) : 0;
   for (const auto chunk : lines | std::views::chunk(kBatchRows)) {
     Batch rows = to_batch(plain, chunk);
     const auto& adds = static_cast<const arrow::StructArray&>(*rows.columns[add]);
@@ -182,7 +193,8 @@ int64_t write_checkpoint(Storage& storage, const std::string& path, const Action
   }
   writer->finish();
   storage.put(path, std::string_view(*unwrap(memory->Finish())));
-  return written;
+  return {carried_rows + std::ssize(lines),
+          carried_rows + std::ssize(state.adds) + std::ssize(state.removes)};
 }
 
 }  // namespace headrace::delta

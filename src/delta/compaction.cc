@@ -213,7 +213,7 @@ void compact_if_due(Log& log, const Files& added, const Settings& settings, cons
   const int64_t fewest_files = settings.integer("spark.databricks.delta.autoCompact.minNumFiles");
   const auto is_small = [&](const AddFile& file) { return file.size < largest_size / 2; };
   try {
-    log.need(KnownFiles::kLive);
+    log.keep_files(KnownFiles::kLive);
     if (std::ranges::count_if(snapshot.live_files(), is_small) < fewest_files) return;
     const Partitions written = by_partition(snapshot, added, settings);
     std::vector<Files> bins;

@@ -63,9 +63,9 @@ Snapshot Log::snapshot_at(Version version) const {
   return replay(listing, version);
 }
 
-void Log::need(KnownFiles needed) {
-  if (snapshot_.known_files() < needed) recall_files();
-  needed_ = needed;
+void Log::keep_files(KnownFiles kept) {
+  if (snapshot_.known_files() < kept) recall_files();
+  kept_ = kept;
 }
 
 void Log::forget_files() {
@@ -73,7 +73,7 @@ void Log::forget_files() {
   own_checkpoint_.reset();
 }
 
-// It stays at its version, since a writer must check any later commit for conflicts.
+// The snapshot stays at its version, since a writer must check any later commit for conflicts.
 void Log::recall_files() {
   Snapshot whole = snapshot_at(snapshot_.version());
   if (!is_anchored())
@@ -230,7 +230,8 @@ void Log::checkpoint(Instant now) {
   if (snapshot_.known_files() < KnownFiles::kAll) {
     if (last && last->protocol == snapshot_.protocol() && last->metadata == snapshot_.metadata() &&
         is_unchanged(last->file)) {
-      carried = {last->file.path, std::bind_front(&Snapshot::knows, &snapshot_), deleted_before};
+      carried = {last->file.path, last->file_actions, std::bind_front(&Snapshot::knows, &snapshot_),
+                 deleted_before};
     } else {
       recall_files();
     }
@@ -239,12 +240,12 @@ void Log::checkpoint(Instant now) {
     snapshot_.expire_transactions(epoch_millis(now - *retention));
   const Version version = snapshot_.version();
   const std::string path = fmt::format("{}/{:020}.checkpoint.parquet", folder_, version);
-  const int64_t size = write_checkpoint(storage_, path, snapshot_.state(deleted_before), carried);
+  const CheckpointSize size = write_checkpoint(storage_, path, snapshot_.state(deleted_before), carried);
   if (const std::optional<FileInfo> file = storage_.stat(path)) {
-    own_checkpoint_ = {*file, snapshot_.protocol(), snapshot_.metadata()};
-    snapshot_.forget_all_but(needed_);
+    own_checkpoint_ = {*file, size.files, snapshot_.protocol(), snapshot_.metadata()};
+    snapshot_.forget_all_but(kept_);
   }
-  write_checkpoint_hint(storage_, folder_, version, size);
+  write_checkpoint_hint(storage_, folder_, version, size.actions);
 }
 
 void Log::clean_up_if_due(Instant now) {

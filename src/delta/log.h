@@ -27,9 +27,9 @@ class Log {
 
   Snapshot snapshot_at(Version version) const;
 
-  // These two keep a long-lived log from growing with the table. A writer names the files that it needs, and
-  // leaves the others in each checkpoint that it writes. Any that it needs and has left are read again now.
-  void need(KnownFiles needed);
+  // For a writer that must not grow with the table: after each checkpoint that it writes, the snapshot
+  // forgets all files but these. If it has forgotten some of these already, they are read again now.
+  void keep_files(KnownFiles kept);
   // For a reader that from now on needs only commits.
   void forget_files();
 
@@ -52,6 +52,7 @@ class Log {
   // A checkpoint written here, which holds the files that snapshot_ has forgotten.
   struct OwnCheckpoint {
     FileInfo file;
+    int64_t file_actions;
     Protocol protocol;
     Metadata metadata;
   };
@@ -72,7 +73,7 @@ class Log {
   std::string table_path_;
   std::string folder_;
   Snapshot snapshot_;
-  KnownFiles needed_ = KnownFiles::kAll;
+  KnownFiles kept_ = KnownFiles::kAll;
   std::optional<OwnCheckpoint> own_checkpoint_;
   // The last file that snapshot_ took in. While it is unchanged, the next commit can follow from it.
   std::optional<FileInfo> anchor_;

@@ -43,7 +43,9 @@ class Snapshot {
   KnownFiles known_files() const { return known_; }
   void forget_all_but(KnownFiles kept);
 
-  // The live files, in the order in which the log added them. These four throw if it has forgotten some.
+  // The next four throw if it has forgotten files that they need.
+
+  // The live files, in the order in which the log added them.
   std::vector<AddFile> files() const;
   // The same without copies, in no order.
   auto live_files() const {

@@ -137,7 +137,7 @@ TableWriter::TableWriter(WriteRequest request, Runtime runtime, std::stop_token 
       log_(runtime_.storage, request_.table_path) {
   request_.check();
   const bool only_appends = !request_.overwrite && !request_.options.get(kUpsertKeyOption);
-  log_.need(only_appends ? KnownFiles::kRecent : KnownFiles::kLive);
+  log_.keep_files(only_appends ? KnownFiles::kRecent : KnownFiles::kLive);
 }
 
 TableWriter::~TableWriter() = default;

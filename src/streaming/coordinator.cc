@@ -305,7 +305,7 @@ void Coordinator::finish_commit() {
   if (!committing_.valid()) return;
   committing_.get();
   after_commit();
-  if (runner_.allows_overlap()) start_clean_up();  // or a snapshot may be waiting for its turn
+  if (runner_.allows_overlap()) start_clean_up();  // otherwise a snapshot may be due, and goes first
 }
 
 void Coordinator::move_on() {

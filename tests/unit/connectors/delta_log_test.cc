@@ -17,8 +17,8 @@ using std::chrono::hours;
 class ForgetfulLog : public testing::TestWithParam<KnownFiles> {
  protected:
   ForgetfulLog() {
-    metadata_.set_schema({{"n", TypeId::kLong}});
-    forgetful_.need(GetParam());
+    metadata_.set_schema({{"n", TypeId::kLong}, {"p", TypeId::kInt}});
+    forgetful_.keep_files(GetParam());
     commit({.protocol = Protocol(), .metadata = metadata_});
   }
 
@@ -29,6 +29,8 @@ class ForgetfulLog : public testing::TestWithParam<KnownFiles> {
       AddFile file{.path = fmt::format("file{}{}", dice_.pick({"-", "%2D"}), dice_.below(12)),
                    .size = dice_.between(1, 1000),
                    .stats = fmt::format(R"({{"numRecords":{}}})", dice_.below(100))};
+      file.partition = {{"p", dice_.one_in(2) ? std::optional<std::string>("1") : std::nullopt}};
+      if (dice_.one_in(3)) file.tags = {{"tag", "value"}};
       if (dice_.one_in(3)) file.vector = {"u", "vector", dice_.between(1, 2), 1, 1};
       if (dice_.one_in(3)) {
         actions.removes.push_back(removal_of(file, epoch_millis(now_ - hours(dice_.below(12)))));
@@ -80,6 +82,7 @@ class ForgetfulLog : public testing::TestWithParam<KnownFiles> {
   Storage& storage_ = machine_.storage;
   Instant now_ = machine_.clock.now();
   Metadata metadata_{.id = "id",
+                     .partition_columns = {"p"},
                      .configuration = {{"delta.checkpointInterval", "4"},
                                        {"delta.enableExpiredLogCleanup", "false"},
                                        {"delta.deletedFileRetentionDuration", "interval 10 hours"}}};
@@ -113,6 +116,29 @@ TEST_P(ForgetfulLog, DoesWithoutACheckpointThatIsDamagedOrGone) {
   expect_equal_checkpoints(3);
 }
 
+TEST_P(ForgetfulLog, CarriesMoreFilesThanABatchHolds) {
+  Actions many;
+  for (int64_t i = 0; i < kBatchRows + 10; ++i) many.adds.push_back({.path = std::to_string(i)});
+  commit(many);
+  expect_equal_checkpoints(2);
+}
+
+TEST_P(ForgetfulLog, GoesOnAfterTheLogIsReadAnew) {
+  expect_equal_checkpoints(3);
+  const std::string anchor = commit_path("/forgetful/_delta_log", forgetful_.snapshot().version());
+  storage_.put(anchor, storage_.read(anchor).value());
+  EXPECT_EQ(forgetful_.update().known_files(), KnownFiles::kAll);
+  expect_equal_checkpoints(3);
+}
+
+TEST_P(ForgetfulLog, WritesNoCheckpointFromOneThatLacksFiles) {
+  const Actions table{.protocol = Protocol(), .metadata = metadata_};
+  write_checkpoint(storage_, "/first.parquet", table);
+  EXPECT_THROW(write_checkpoint(storage_, "/second.parquet", table, CarriedFiles{"/first.parquet", 1}),
+               Error);
+  EXPECT_FALSE(storage_.stat("/second.parquet"));
+}
+
 TEST_P(ForgetfulLog, RecallsFilesAtItsOwnVersion) {
   expect_equal_checkpoints(3);
   EXPECT_THROW(forgetful_.snapshot().tombstones(), Error);
@@ -120,7 +146,7 @@ TEST_P(ForgetfulLog, RecallsFilesAtItsOwnVersion) {
   other.update();
   ASSERT_TRUE(other.try_commit({.adds = {{.path = "later"}}}));
 
-  forgetful_.need(KnownFiles::kAll);
+  forgetful_.keep_files(KnownFiles::kAll);
   EXPECT_EQ(forgetful_.snapshot().version(), whole_.snapshot().version());
   EXPECT_EQ(Actions{.adds = forgetful_.snapshot().state(0).adds}.lines(),
             Actions{.adds = whole_.snapshot().state(0).adds}.lines());
