@@ -18,10 +18,11 @@ struct Tag {
   uint8_t number_bytes;
 };
 
+constexpr int kLongestShortLiteral = 60;
+
 constexpr bool is_literal(uint8_t tag) { return (tag & 3) == 0; }
 
 constexpr Tag describe(uint8_t tag) {
-  constexpr int kLongestShortLiteral = 60;
   int length = (tag >> 2) + 1, number_bytes = (tag & 3) == 3 ? 4 : tag & 3, offset_base = 0;
   if (is_literal(tag) && length > kLongestShortLiteral) {
     number_bytes = length - kLongestShortLiteral;
@@ -50,6 +51,15 @@ std::optional<size_t> take_size(std::string_view& block) {
   return std::nullopt;
 }
 
+constexpr size_t kBlock = 32;
+
+// Moves at least `length` bytes, which are at most two blocks.
+inline void move_blocks(const char* from, char* to, size_t length) {
+  using Block = std::array<char, kBlock>;
+  store(to, load<Block>(from));
+  if (length > kBlock) store(to + kBlock, load<Block>(from + kBlock));
+}
+
 class Decoder {
  public:
   Decoder(std::string_view block, std::span<char> out)
@@ -64,25 +74,31 @@ class Decoder {
   }
 
  private:
-  // Each is one move of kSnappySlack bytes. Which kind comes next cannot be foreseen, so no branch asks.
+  // Short elements are moved in blocks of fixed size. Writers put a copy after each literal, so a turn takes
+  // both: finding the next tag then waits for less than if each element could be of either kind.
   void decode_short_elements() {
+    constexpr size_t kTurnBytes = 4 * kBlock + 4;  // no turn reads or writes more
     const char* in = in_;
     char* const begin = begin_;
     const char* const in_end = in_end_;
     const size_t size = size_;
     size_t done = done_;
-    while (static_cast<size_t>(in_end - in) > kSnappySlack) {
-      const size_t tag = static_cast<uint8_t>(*in);
+    while (static_cast<size_t>(in_end - in) >= kTurnBytes && size - done >= kTurnBytes) {
+      size_t tag = static_cast<uint8_t>(*in);
+      if (is_literal(tag)) {
+        const size_t length = tag / 4 + 1;
+        if (length > kLongestShortLiteral) break;
+        move_blocks(in + 1, begin + done, length);
+        done += length;
+        in += 1 + length;
+        tag = static_cast<uint8_t>(*in);
+      }
       const auto [number_mask, offset_base, length, number_bytes] = kTags[tag];
       const size_t offset = (load<uint32_t>(in + 1) & number_mask) + size_t{offset_base};
-      const size_t if_copy = is_literal(tag) ? 0 : SIZE_MAX;
-      if (length - size_t{1} >= kSnappySlack || (tag & 3) == 3 || length > size - done ||
-          offset < (length & if_copy) || offset > done)
-        break;
-      const std::array<const char*, 2> sources = {in + 1, begin + done - offset};
-      store(begin + done, load<std::array<char, kSnappySlack>>(sources[if_copy & 1]));
+      if (is_literal(tag) || (tag & 3) == 3 || offset < length || offset > done) break;
+      move_blocks(begin + done - offset, begin + done, length);
       done += length;
-      in += 1 + (tag & 3) + ((tag / 4 + 1) & ~if_copy);
+      in += 1 + (tag & 3);
     }
     in_ = in;
     done_ = done;

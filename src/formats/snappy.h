@@ -8,7 +8,7 @@
 namespace headrace {
 
 // How far decompress_snappy() may read and write past the end of `out`.
-inline constexpr size_t kSnappySlack = 32;
+inline constexpr size_t kSnappySlack = 8;
 
 // What a block says that it holds.
 std::optional<size_t> snappy_size(std::string_view block);
