@@ -6,8 +6,10 @@ and the checkpoints' size must stay flat.
 
 import argparse
 import contextlib
+import itertools
 import json
 import random
+import statistics
 import sys
 import tempfile
 import time
@@ -27,7 +29,7 @@ SECONDS_PER_FILE, EVENTS_PER_FILE, KEYS = 0.5, 200, 500
 DISORDER, WINDOW, GAP, REACH = 20, 60, 15, 5
 CLOSING_KEY = -1
 # A measure may grow to this many times its earlier peak, plus this much.
-ALLOWED = {"memory in MB": (1.2, 32), "descriptors": (1.2, 20), "threads": (1, 8), "checkpoints in KB": (1.5, 256)}
+ALLOWED = {"memory in MB": (1.1, 4), "descriptors": (1.2, 20), "threads": (1, 8), "checkpoints in KB": (1.5, 256)}
 
 
 class Input:
@@ -162,13 +164,16 @@ def stays_flat(folder, source, seconds):
         while time.monotonic() < deadline:
             source.add_file()
             time.sleep(SECONDS_PER_FILE)
-            memory, threads = status_number(process.pid, "VmRSS") >> 10, status_number(process.pid, "Threads")
+            # Without the program's own pages, which the kernel may drop and so hide a rise.
+            memory, threads = status_number(process.pid, "RssAnon") >> 10, status_number(process.pid, "Threads")
             samples.append((memory, descriptors(process.pid), threads, checkpoint_bytes(folder) >> 10))
     is_flat, half = True, len(samples) // 2
     for (name, (factor, slack)), values in zip(ALLOWED.items(), zip(*samples, strict=True), strict=True):
         early, late = max(values[:half]), max(values[half:])
         held = late <= early * factor + slack
-        print(f"{name}: a peak of {early}, then of {late}  {'ok' if held else 'FAILED'}", flush=True)
+        fifths = [statistics.median_low(part) for part in itertools.batched(values, len(values) // 5 + 1)]
+        verdict = "ok" if held else "FAILED"
+        print(f"{name}: a peak of {early}, then of {late}; medians by fifths {fifths}  {verdict}", flush=True)
         is_flat &= held
     return is_flat
 
