@@ -1,6 +1,6 @@
 #include <algorithm>
 #include <deque>
-#include <unordered_set>
+#include <unordered_map>
 
 #include <fmt/format.h>
 
@@ -151,7 +151,7 @@ class FileSource final : public Source, public PortableSource {
   }
 
   void remember(int64_t batch, const FileInfo& file) {
-    known_.insert(key_of(file.path));
+    known_[key_of(file.path)] = file.modified;
     batches_[batch].push_back(file.path);
     newest_ = std::max(newest_, std::optional(file.modified));
   }
@@ -163,21 +163,33 @@ class FileSource final : public Source, public PortableSource {
     return stream_->storage.stat(path);
   }
 
+  bool is_too_old(Instant modified) const {
+    return options_.max_age && newest_ && modified < *newest_ - *options_.max_age;
+  }
+
+  // As in Spark, the name of a file that has grown too old is free for a newer one.
+  bool is_taken(const std::string& key) const {
+    const auto known = known_.find(key);
+    return known != known_.end() && !is_too_old(known->second);
+  }
+
   void find_files() {
     const auto is_known = [&](const std::string& path) {
-      return known_.contains(options_.by_name_only ? key_of(path) : path);
+      return options_.by_name_only ? is_taken(key_of(path)) : is_taken(path);
     };
     if (stream_->cleaner.is_on() && listing_.follows_sink_log())
       throw unsupported("The option cleanSource on the output of a file sink, whose log names its files,");
     const size_t before = waiting_.size();
     for (FileInfo& file : listing_.find_new(is_known, &watcher_)) {
-      if (!known_.insert(key_of(file.path)).second) continue;
-      if (options_.max_age && newest_ && file.modified < *newest_ - *options_.max_age) {
+      const std::string key = key_of(file.path);
+      if (is_taken(key)) continue;
+      const bool is_first_seen = known_.insert_or_assign(key, file.modified).second;
+      if (!is_too_old(file.modified)) {
+        waiting_.push_back(std::move(file));
+      } else if (is_first_seen) {
         log(LogLevel::kWarning,
             fmt::format("Ignoring {}, which is more than maxFileAge older than the newest file read.",
                         file.path));
-      } else {
-        waiting_.push_back(std::move(file));
       }
     }
     if (waiting_.size() == before) return;
@@ -220,7 +232,7 @@ class FileSource final : public Source, public PortableSource {
   FolderWatcher watcher_;
   FileLog log_;
   std::map<int64_t, std::vector<FileInfo>> to_clean_;    // as this run has read them, by batch
-  std::unordered_set<std::string> known_;                // logged, waiting or too old
+  std::unordered_map<std::string, Instant> known_;       // logged, waiting or too old, with their times
   std::deque<FileInfo> waiting_;                         // found, and in no batch yet
   std::map<int64_t, std::vector<std::string>> batches_;  // those that may yet be read
   std::map<std::string, FileInfo> listed_objects_;       // logged by this run, and not read yet
