@@ -101,11 +101,13 @@ bool matches_glob(const std::string& pattern, const std::string& name) {
 }
 
 struct FileListing::Search {
-  const std::function<bool(const std::string&)>& is_known;
+  const IsKnown& is_known;
   FolderWatcher* watcher;
   std::vector<FileInfo> found;
 
-  bool wants(const std::string& path) const { return !is_hidden(file_name(path)) && !is_known(path); }
+  bool wants(const std::string& path, Instant latest) const {
+    return !is_hidden(file_name(path)) && !is_known(path, latest);
+  }
 };
 
 FileListing::FileListing(Storage& storage, std::vector<std::string> paths, const Options& options,
@@ -130,22 +132,22 @@ void FileListing::check_paths() const {
   }
 }
 
-std::vector<FileInfo> FileListing::find_new(const std::function<bool(const std::string&)>& is_known,
-                                            FolderWatcher* watcher) {
+std::vector<FileInfo> FileListing::find_new(const IsKnown& is_known, FolderWatcher* watcher) {
   Search search{is_known, watcher};
   if (watcher != nullptr && search_in_one_listing(search)) return std::move(search.found);
   if (follows_sink_log()) {
     FileLog log(storage_, sink_log_folder(paths_[0]));
     for (const Json& entry : log.read_from(next_sink_batch_)) {
       FileInfo file = parse_sink_entry(entry, log);
-      if (passes_filter(file) && !is_known(file.path)) search.found.push_back(std::move(file));
+      if (passes_filter(file) && !is_known(file.path, file.modified)) search.found.push_back(std::move(file));
     }
     next_sink_batch_ = log.latest().value_or(-1) + 1;
     return std::move(search.found);
   }
   for (const std::string& pattern : paths_) {
-    for (const std::string& path : is_pattern(pattern) ? expand(pattern, watcher) : std::vector{pattern}) {
-      const auto entry = is_known(path) ? std::nullopt : storage_.stat(path);
+    for (const auto& [path, latest] :
+         is_pattern(pattern) ? expand(pattern, watcher) : std::vector{Match{pattern}}) {
+      const auto entry = is_known(path, latest) ? std::nullopt : storage_.stat(path);
       if (entry && (entry->is_folder || !is_hidden(file_name(path)))) visit(*entry, search);
     }
   }
@@ -156,7 +158,7 @@ std::vector<DataFile> FileListing::find_all() const {
   FileListing fresh = *this;
   fresh.next_sink_batch_ = 0;
   std::vector<DataFile> files;
-  for (FileInfo& file : fresh.find_new([](const std::string&) { return false; })) {
+  for (FileInfo& file : fresh.find_new([](const std::string&, Instant) { return false; })) {
     PartitionValues partition = partition_of(file.path);
     if (file.size > 0) files.push_back({std::move(file), std::move(partition)});
   }
@@ -181,18 +183,31 @@ PartitionValues FileListing::partition_of(const std::string& path) const {
   return {};
 }
 
-std::vector<std::string> FileListing::expand(const std::string& pattern, FolderWatcher* watcher) const {
-  if (storage_.stat(pattern)) return {pattern};
+std::vector<FileListing::Match> FileListing::expand(const std::string& pattern,
+                                                    FolderWatcher* watcher) const {
+  if (storage_.stat(pattern)) return {{pattern}};
   if (!is_pattern(pattern)) return {};
   const std::string last(file_name(pattern));
-  std::vector<std::string> paths;
-  for (const std::string& folder : expand(std::string(parent_path(pattern)))) {
-    for (const std::string& name : names_in(folder, watcher)) {
-      if (name == last || (!is_hidden(name) && matches_glob(last, name)))
-        paths.push_back(join_path(folder, name));
+  std::vector<Match> matches;
+  for (const Match& folder : expand(std::string(parent_path(pattern)))) {
+    for (Match& child : children_of(folder.path, watcher)) {
+      const std::string name(file_name(child.path));
+      if (name == last || (!is_hidden(name) && matches_glob(last, name))) matches.push_back(std::move(child));
     }
   }
-  return paths;
+  return matches;
+}
+
+std::vector<FileListing::Match> FileListing::children_of(const std::string& folder,
+                                                         FolderWatcher* watcher) const {
+  std::vector<Match> children;
+  if (is_object_path(folder)) {
+    for (FileInfo& child : storage_.list(folder)) children.push_back({std::move(child.path), child.modified});
+  } else if (const auto entry = storage_.stat(folder)) {
+    for (const std::string& name : names_in(folder, watcher))
+      children.push_back({join_path(folder, name), entry->modified});
+  }
+  return children;
 }
 
 void FileListing::visit(const FileInfo& entry, Search& search) const {
@@ -206,13 +221,14 @@ void FileListing::visit(const FileInfo& entry, Search& search) const {
   }
   for (const std::string& name : names_in(entry.path, search.watcher)) {
     const std::string path = join_path(entry.path, name);
-    if (const auto child = search.wants(path) ? storage_.stat(path) : std::nullopt)
+    if (const auto child = search.wants(path, entry.modified) ? storage_.stat(path) : std::nullopt)
       visit_child(*child, search);
   }
 }
 
 void FileListing::visit_child(const FileInfo& child, Search& search) const {
-  if (search.wants(child.path) && (!child.is_folder || is_recursive_ || file_name(child.path).contains('=')))
+  if (search.wants(child.path, child.modified) &&
+      (!child.is_folder || is_recursive_ || file_name(child.path).contains('=')))
     visit(child, search);
 }
 

@@ -23,10 +23,11 @@ class FileListing {
   // Throws PATH_NOT_FOUND for a path that matches nothing.
   void check_paths() const;
 
+  // `latest` bounds the file's time, as far as that costs nothing to tell: on a disk it is its folder's.
+  using IsKnown = std::function<bool(const std::string& path, Instant latest)>;
   // The files for which `is_known` is false. A known file costs no call to the storage, and a sink's log is
   // read on from where the last call left it. With a watcher, every file that is given must then be known.
-  std::vector<FileInfo> find_new(const std::function<bool(const std::string& path)>& is_known,
-                                 FolderWatcher* watcher = nullptr);
+  std::vector<FileInfo> find_new(const IsKnown& is_known, FolderWatcher* watcher = nullptr);
   bool follows_sink_log() const;
   // The files that are not empty.
   std::vector<DataFile> find_all() const;
@@ -36,8 +37,13 @@ class FileListing {
 
  private:
   struct Search;
+  struct Match {
+    std::string path;
+    Instant latest = Instant::max();  // as for IsKnown
+  };
 
-  std::vector<std::string> expand(const std::string& pattern, FolderWatcher* watcher = nullptr) const;
+  std::vector<Match> expand(const std::string& pattern, FolderWatcher* watcher = nullptr) const;
+  std::vector<Match> children_of(const std::string& folder, FolderWatcher* watcher) const;
   std::vector<std::string> names_in(const std::string& folder, FolderWatcher* watcher) const;
   void visit(const FileInfo& entry, Search& search) const;
   void visit_child(const FileInfo& child, Search& search) const;

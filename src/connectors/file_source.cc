@@ -167,29 +167,25 @@ class FileSource final : public Source, public PortableSource {
     return options_.max_age && newest_ && modified < *newest_ - *options_.max_age;
   }
 
-  // As in Spark, the name of a file that has grown too old is free for a newer one.
-  bool is_taken(const std::string& key) const {
-    const auto known = known_.find(key);
-    return known != known_.end() && !is_too_old(known->second);
+  // As in Spark, the name of a file that has grown too old is free for one that has not.
+  bool is_known(const std::string& path, Instant latest) const {
+    const auto known = options_.by_name_only ? known_.find(key_of(path)) : known_.find(path);
+    return known != known_.end() && (!is_too_old(known->second) || is_too_old(latest));
   }
 
   void find_files() {
-    const auto is_known = [&](const std::string& path) {
-      return options_.by_name_only ? is_taken(key_of(path)) : is_taken(path);
-    };
     if (stream_->cleaner.is_on() && listing_.follows_sink_log())
       throw unsupported("The option cleanSource on the output of a file sink, whose log names its files,");
     const size_t before = waiting_.size();
-    for (FileInfo& file : listing_.find_new(is_known, &watcher_)) {
-      const std::string key = key_of(file.path);
-      if (is_taken(key)) continue;
-      const bool is_first_seen = known_.insert_or_assign(key, file.modified).second;
-      if (!is_too_old(file.modified)) {
-        waiting_.push_back(std::move(file));
-      } else if (is_first_seen) {
+    for (FileInfo& file : listing_.find_new(std::bind_front(&FileSource::is_known, this), &watcher_)) {
+      if (is_known(file.path, file.modified)) continue;
+      known_[key_of(file.path)] = file.modified;
+      if (is_too_old(file.modified)) {
         log(LogLevel::kWarning,
             fmt::format("Ignoring {}, which is more than maxFileAge older than the newest file read.",
                         file.path));
+      } else {
+        waiting_.push_back(std::move(file));
       }
     }
     if (waiting_.size() == before) return;

@@ -44,21 +44,23 @@ def test_a_running_query_finds_new_files(spark, tmp_path):
         assert rows(spark.table("seen")) == [(n,) for n in range(index + 1)]
 
 
-@pytest.mark.parametrize("restarts", [False, True])
-def test_a_name_is_free_again_once_its_file_is_too_old(spark, tmp_path, restarts):
+@pytest.mark.parametrize(("path", "restarts"), [("in", False), ("in", True), ("in/*.parquet", False)])
+def test_a_name_is_free_again_once_its_file_is_too_old(spark, tmp_path, path, restarts):
     (tmp_path / "in").mkdir()
-    writer = numbers(spark, tmp_path).writeStream.option("checkpointLocation", str(tmp_path / "checkpoint"))
+    stream = spark.readStream.schema("n long").parquet(str(tmp_path / path))
+    writer = stream.writeStream.option("checkpointLocation", str(tmp_path / "checkpoint"))
     query = writer.start(str(tmp_path / "out"))
-    arrivals = [("a", 0), ("a", 1), ("b", 7), ("a", 2), ("c", 8), ("late", 0), ("a", 9), ("b", 10), ("a", 11)]
+    arrivals = [("a", 0), ("a", 1), ("b", 7), ("a", 2), ("c", 8), ("late", 0), ("a", 9), ("a", 11), ("d", 30), ("e", 31)]
     for n, (name, day) in enumerate(arrivals):
         if restarts:
             query.stop()
             query = writer.start(str(tmp_path / "out"))
         drop_file(tmp_path / f"in/{name}.parquet", {"n": [n]}, modified=START + day * DAY)
         query.processAllAvailable()
-        (tmp_path / f"in/{name}.parquet").unlink()
+        if name == "a":  # the others stay, and grow old in place
+            (tmp_path / "in/a.parquet").unlink()
     query.stop()
-    assert sorted(output(spark, tmp_path)) == [(0,), (2,), (4,), (6,)]
+    assert sorted(output(spark, tmp_path)) == [(0,), (2,), (4,), (6,), (8,), (9,)]
 
 
 def test_each_file_is_read_once_across_restarts_and_compactions(spark, tmp_path):
