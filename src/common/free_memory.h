@@ -2,7 +2,8 @@
 
 namespace headrace {
 
-// Gives the heap's free pages back to the kernel now, for when other memory is about to take their place.
+// Gives the free pages of the heap and of Arrow's pool back to the kernel now. It suits rare, large work,
+// whose memory would otherwise be kept for a reuse that does not come.
 void release_free_memory();
 
 }  // namespace headrace

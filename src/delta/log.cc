@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include "common/error.h"
+#include "common/free_memory.h"
 #include "common/log.h"
 #include "common/text.h"
 #include "common/untrusted_json.h"
@@ -155,6 +156,7 @@ void Log::checkpoint_if_due(Instant now, Millis min_age) {
     log(LogLevel::kWarning,
         fmt::format("Cannot checkpoint the Delta table {}: {}", table_path_, error.what()));
   }
+  release_free_memory();
 }
 
 void Log::apply_checkpoint(Snapshot& snapshot, Version version, const std::string& path) const {
