@@ -11,7 +11,7 @@ import pytest
 from delta_peer import actions, append, commit, commit_file, peer_rows
 from deltalake import DeltaTable
 from pyspark.errors import AnalysisException, PySparkException
-from streams import rows
+from streams import drop_file, rows
 
 NOON = datetime(2024, 1, 31, 12, 0, 0, 500)
 
@@ -167,6 +167,18 @@ def test_delta_rs_reads_our_checkpoints(spark, table):
     assert json.loads((table / "_delta_log/_last_checkpoint").read_text())["version"] == 10
     assert set(peer_rows(table)) == set(rows(load(spark, table))) == {(8, 8), (9, None), (10, 10), (11, None)}
     assert DeltaTable(table).transaction_version("job3") == 3
+
+
+def test_delta_rs_reads_the_files_that_a_stream_carries_between_checkpoints(spark, table, tmp_path):
+    spark.conf.set("spark.headrace.delta.minCheckpointInterval", "0s")
+    for n in range(32):
+        drop_file(tmp_path / f"in/{n}.json", json.dumps({"n": n, "p": n % 3 or None}))
+    stream = spark.readStream.schema("n long, p long").option("maxFilesPerTrigger", 1).json(str(tmp_path / "in"))
+    writer = stream.writeStream.trigger(availableNow=True).partitionBy("p")
+    writer.start(str(table), "delta", checkpointLocation=str(tmp_path / "checkpoint")).awaitTermination()
+    for version in range(30):
+        commit_file(table, version).unlink()
+    assert sorted(peer_rows(table)) == [(n, n % 3 or None) for n in range(32)]
 
 
 def test_checkpoints_keep_a_distance_in_time(spark, table):
