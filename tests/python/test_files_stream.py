@@ -50,8 +50,8 @@ def test_a_name_is_free_again_once_its_file_is_too_old(spark, tmp_path, path, re
     stream = spark.readStream.schema("n long").parquet(str(tmp_path / path))
     writer = stream.writeStream.option("checkpointLocation", str(tmp_path / "checkpoint"))
     query = writer.start(str(tmp_path / "out"))
-    arrivals = [("a", 0), ("a", 1), ("b", 7), ("a", 2), ("c", 8), ("late", 0), ("a", 9), ("a", 11), ("d", 30), ("e", 31)]
-    for n, (name, day) in enumerate(arrivals):
+    names, days = ["a", "a", "b", "a", "c", "late", "a", "a", "d", "e"], [0, 1, 7, 2, 8, 0, 9, 11, 30, 31]
+    for n, (name, day) in enumerate(zip(names, days, strict=True)):
         if restarts:
             query.stop()
             query = writer.start(str(tmp_path / "out"))
