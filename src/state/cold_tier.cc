@@ -179,6 +179,7 @@ struct ColdTier::Database {
   void ingest(std::span<const Tables> parts) const {
     rocksdb::IngestExternalFileOptions moving;
     moving.move_files = true;
+    moving.fill_cache = false;  // or each feed leaves the blocks at its tables' ends in the cache
     std::vector<std::string> row_tables;
     for (const Tables& part : parts) {
       if (!part.expiry.empty()) check(db->IngestExternalFile(expiry.get(), {part.expiry}, moving));
