@@ -77,6 +77,10 @@ struct RemoveFile {
 
 int64_t bytes_of(const std::vector<AddFile>& files);
 RemoveFile removal_of(const AddFile& file, int64_t time, bool data_change = true);
+// Whether a checkpoint drops the tombstone. As in Delta, one without a time has expired.
+inline bool has_expired(std::optional<int64_t> deletion_time, int64_t deleted_before) {
+  return deletion_time.value_or(0) < deleted_before;
+}
 
 // How far an application has got, which makes its writes idempotent.
 struct AppTransaction {

@@ -114,18 +114,30 @@ Actions read_columns(Storage& storage, const std::string& path, const Schema& sc
   return actions;
 }
 
-// `files` is the column of adds, or that of removes.
-void mark_standing(const arrow::StructArray& files, const CarriedFiles& carried, std::vector<bool>& stands) {
-  const auto paths = std::static_pointer_cast<arrow::StringArray>(files.GetFieldByName("path"));
-  const ArrayPtr vectors = files.GetFieldByName("deletionVector");
-  const auto times = std::static_pointer_cast<arrow::Int64Array>(files.GetFieldByName("deletionTimestamp"));
-  for (int64_t row = 0; row < files.length(); ++row) {
-    if (files.IsNull(row) || (times && (*times)[row].value_or(0) < carried.deleted_before)) continue;
+// The column of adds, or that of removes.
+class FileActions {
+ public:
+  explicit FileActions(const ArrayPtr& column)
+      : files_(std::static_pointer_cast<arrow::StructArray>(column)),
+        paths_(std::static_pointer_cast<arrow::StringArray>(files_->GetFieldByName("path"))),
+        vectors_(files_->GetFieldByName("deletionVector")),
+        times_(std::static_pointer_cast<arrow::Int64Array>(files_->GetFieldByName("deletionTimestamp"))) {}
+
+  int64_t count() const { return files_->length() - files_->null_count(); }
+
+  bool stands(int64_t row, const CarriedFiles& carried) const {
+    if (files_->IsNull(row) || (times_ && has_expired((*times_)[row], carried.deleted_before))) return false;
     std::optional<DeletionVector> vector;
-    if (vectors->IsValid(row)) vector = DeletionVector::from_json(to_json(*vectors, row));
-    stands[row] = !carried.is_superseded(paths->GetString(row), vector);
+    if (vectors_->IsValid(row)) vector = DeletionVector::from_json(to_json(*vectors_, row));
+    return !carried.is_superseded(paths_->GetString(row), vector);
   }
-}
+
+ private:
+  std::shared_ptr<arrow::StructArray> files_;
+  std::shared_ptr<arrow::StringArray> paths_;
+  ArrayPtr vectors_;
+  std::shared_ptr<arrow::Int64Array> times_;  // null for adds
+};
 
 // Gives `write` the rows that still stand, and returns their number.
 int64_t carry_over(Storage& storage, const Schema& schema, const CarriedFiles& carried,
@@ -133,17 +145,15 @@ int64_t carry_over(Storage& storage, const Schema& schema, const CarriedFiles& c
   int64_t found = 0;
   int64_t written = 0;
   read_batches(storage, carried.checkpoint, schema, [&](const Batch& batch) {
-    std::vector<bool> stands(batch.rows);
-    for (const char* kind : {"add", "remove"}) {
-      const auto& files = static_cast<const arrow::StructArray&>(*batch.columns[*find_field(schema, kind)]);
-      found += files.length() - files.null_count();
-      mark_standing(files, carried, stands);
+    const FileActions adds(batch.columns[*find_field(schema, "add")]);
+    const FileActions removes(batch.columns[*find_field(schema, "remove")]);
+    found += adds.count() + removes.count();
+    std::vector<uint32_t> standing;
+    for (uint32_t row = 0; row < batch.rows; ++row) {
+      if (adds.stands(row, carried) || removes.stands(row, carried)) standing.push_back(row);
     }
-    arrow::BooleanBuilder mask;
-    check(mask.AppendValues(stands));
-    const Batch rows = filter(batch, *unwrap(mask.Finish()));
-    if (rows.rows > 0) write(rows);
-    written += rows.rows;
+    if (!standing.empty()) write(take(batch, standing));
+    written += std::ssize(standing);
   });
   // Another writer may have put its own in that place, with the files in sidecars.
   if (found != carried.count) throw damaged_file(carried.checkpoint, "it is not as it was written.");

@@ -23,6 +23,8 @@ constexpr std::string_view kSidecarFolder = "_sidecars";
 constexpr int64_t kDefaultCheckpointInterval = 10;
 // A clean-up lists the whole log, which on S3 is a request for each 1,000 commits. By default this is daily.
 constexpr int kCleanUpsPerRetention = 30;
+// Checkpoints that come faster than this reuse each other's memory.
+constexpr Millis kRareCheckpointAge = std::chrono::seconds(5);
 
 }  // namespace
 
@@ -147,7 +149,8 @@ void Log::checkpoint_if_due(Instant now, Millis min_age) {
                                .value_or(kDefaultCheckpointInterval);
   const Version version = snapshot_.version();
   if (version == 0 || interval <= 0 || version % interval != 0) return;
-  if (min_age > Millis(0) && now - *last_checkpoint_time_ < min_age) return;
+  const auto age = now - *last_checkpoint_time_;
+  if (min_age > Millis(0) && age < min_age) return;
   last_checkpoint_time_ = now;
   try {
     checkpoint(now);
@@ -156,7 +159,7 @@ void Log::checkpoint_if_due(Instant now, Millis min_age) {
     log(LogLevel::kWarning,
         fmt::format("Cannot checkpoint the Delta table {}: {}", table_path_, error.what()));
   }
-  release_free_memory();
+  if (age >= kRareCheckpointAge) release_free_memory();
 }
 
 void Log::apply_checkpoint(Snapshot& snapshot, Version version, const std::string& path) const {
@@ -242,7 +245,8 @@ void Log::checkpoint(Instant now) {
     snapshot_.expire_transactions(epoch_millis(now - *retention));
   const Version version = snapshot_.version();
   const std::string path = fmt::format("{}/{:020}.checkpoint.parquet", folder_, version);
-  const CheckpointSize size = write_checkpoint(storage_, path, snapshot_.state(deleted_before), carried);
+  const Actions state = carried ? snapshot_.known_state(deleted_before) : snapshot_.state(deleted_before);
+  const CheckpointSize size = write_checkpoint(storage_, path, state, carried);
   if (const std::optional<FileInfo> file = storage_.stat(path)) {
     own_checkpoint_ = {*file, size.files, snapshot_.protocol(), snapshot_.metadata()};
     snapshot_.forget_all_but(kept_);

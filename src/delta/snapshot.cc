@@ -95,11 +95,16 @@ void Snapshot::expire_transactions(int64_t updated_through) {
 }
 
 Actions Snapshot::state(int64_t deleted_before) const {
+  require(KnownFiles::kAll);
+  return known_state(deleted_before);
+}
+
+Actions Snapshot::known_state(int64_t deleted_before) const {
   Actions state{.protocol = protocol(), .metadata = metadata(), .adds = files_in_order()};
   for (const auto& [app_id, transaction] : transactions_) state.transactions.push_back(transaction);
   for (const auto& [name, domain] : domains_) state.domains.push_back(domain);
   for (const auto& [path, file] : tombstones_) {
-    if (file.deletion_time.value_or(0) >= deleted_before) state.removes.push_back(file);
+    if (!has_expired(file.deletion_time, deleted_before)) state.removes.push_back(file);
   }
   for (AddFile& file : state.adds) file.data_change = false;
   for (RemoveFile& file : state.removes) file.data_change = false;

@@ -43,7 +43,7 @@ class Snapshot {
   KnownFiles known_files() const { return known_; }
   void forget_all_but(KnownFiles kept);
 
-  // The next four throw if it has forgotten files that they need.
+  // The next five throw if it has forgotten files that they need.
 
   // The live files, in the order in which the log added them.
   std::vector<AddFile> files() const;
@@ -57,11 +57,13 @@ class Snapshot {
     return std::views::values(tombstones_);
   }
   bool has_file(const AddFile& file) const;
+  // All that a checkpoint must hold, which leaves out the tombstones from before that time.
+  Actions state(int64_t deleted_before) const;
 
   // Whether it knows that file, live or removed.
   bool knows(const std::string& uri, const std::optional<DeletionVector>& vector) const;
-  // All that a checkpoint must hold, but for forgotten files and the tombstones from before that time.
-  Actions state(int64_t deleted_before) const;
+  // As state(), without the files that it has forgotten.
+  Actions known_state(int64_t deleted_before) const;
 
  private:
   using Files = std::unordered_map<std::string, LiveFile>;

@@ -142,6 +142,7 @@ TEST_P(ForgetfulLog, WritesNoCheckpointFromOneThatLacksFiles) {
 TEST_P(ForgetfulLog, RecallsFilesAtItsOwnVersion) {
   expect_equal_checkpoints(3);
   EXPECT_THROW(forgetful_.snapshot().tombstones(), Error);
+  EXPECT_THROW(forgetful_.snapshot().state(0), Error);
   Log other(storage_, "/forgetful");
   other.update();
   ASSERT_TRUE(other.try_commit({.adds = {{.path = "later"}}}));
