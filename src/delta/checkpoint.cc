@@ -188,7 +188,8 @@ CheckpointSize write_checkpoint(Storage& storage, const std::string& path, const
   const std::vector<Json> lines = state.lines();
   // Readers find a checkpoint by listing, so it must appear whole.
   const auto memory = unwrap(arrow::io::BufferOutputStream::Create());
-  const auto writer = make_parquet_encoding(schema, "snappy").open(memory);
+  // Without checksums, damage to one checkpoint would be carried into all later ones.
+  const auto writer = make_parquet_encoding(schema, "snappy", {.has_page_checksums = true}).open(memory);
   const int64_t carried_rows =
       carried ? carry_over(storage, schema, *carried, [&](const Batch& rows) { writer->write(rows); }) : 0;
   for (const auto chunk : lines | std::views::chunk(kBatchRows)) {

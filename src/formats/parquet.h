@@ -34,9 +34,13 @@ inline constexpr std::string_view kFieldIdKey = "parquet.field.id";
 // the id, it lacks the name too.
 Schema with_names_by_field_id(Schema schema, Storage& storage, const std::string& path);
 
-// `codec` is one of Spark's names, such as "snappy" or "none". INT96 is the old form of TIMESTAMP, without
-// statistics.
-FileEncoding make_parquet_encoding(const Schema& schema, std::string_view codec, bool writes_int96 = false);
+struct ParquetWriteOptions {
+  bool writes_int96 = false;  // the old form of TIMESTAMP, without statistics
+  bool has_page_checksums = false;
+};
+
+// `codec` is one of Spark's names, such as "snappy" or "none".
+FileEncoding make_parquet_encoding(const Schema& schema, std::string_view codec, ParquetWriteOptions options);
 
 // The footer's entry for a schema in Spark's JSON form.
 inline constexpr std::string_view kSparkSchemaKey = "org.apache.spark.sql.parquet.row.metadata";

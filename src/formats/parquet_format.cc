@@ -97,7 +97,7 @@ class ParquetFormat final : public FileFormat {
   }
 
   FileEncoding encoding(const Schema& schema) const override {
-    return make_parquet_encoding(schema, codec_, writes_int96_);
+    return make_parquet_encoding(schema, codec_, {.writes_int96 = writes_int96_});
   }
 
  private:

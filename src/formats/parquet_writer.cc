@@ -111,7 +111,7 @@ parquet::schema::NodePtr with_variant_groups(const parquet::schema::NodePtr& nod
                          node->field_id());
 }
 
-Layout make_layout(const Schema& schema, const Codec& codec, bool writes_int96) {
+Layout make_layout(const Schema& schema, const Codec& codec, ParquetWriteOptions options) {
   Layout layout{.fields = stored_fields(schema)};
   parquet::WriterProperties::Builder& properties = layout.builder;
   properties.compression(codec.type)
@@ -120,6 +120,7 @@ Layout make_layout(const Schema& schema, const Codec& codec, bool writes_int96) 
       ->disable_dictionary()
       ->disable_write_page_index()
       ->set_size_statistics_level(parquet::SizeStatisticsLevel::None);
+  if (options.has_page_checksums) properties.enable_page_checksum();
   arrow::FieldVector fields;
   for (const Field& field : layout.fields)
     fields.push_back(with_field_ids(
@@ -129,7 +130,7 @@ Layout make_layout(const Schema& schema, const Codec& codec, bool writes_int96) 
   check(parquet::arrow::ToParquetSchema(layout.schema.get(), *properties.build(), &layout.columns));
   const parquet::schema::NodePtr root = with_variant_groups(layout.columns->schema_root());
   layout.columns = std::make_shared<parquet::SchemaDescriptor>();
-  layout.columns->Init(writes_int96 ? with_int96_instants(root) : root);
+  layout.columns->Init(options.writes_int96 ? with_int96_instants(root) : root);
   // On numbers a dictionary costs more time than the compression, and saves little beside it.
   for (int i = 0; i < layout.columns->num_columns(); ++i) {
     const parquet::ColumnDescriptor& column = *layout.columns->Column(i);
@@ -204,13 +205,14 @@ class ParquetWriter final : public FileWriter {
 
 }  // namespace
 
-FileEncoding make_parquet_encoding(const Schema& schema, std::string_view codec_name, bool writes_int96) {
+FileEncoding make_parquet_encoding(const Schema& schema, std::string_view codec_name,
+                                   ParquetWriteOptions options) {
   check_types(schema, "Parquet", [](const DataType& type) {
     return !type.is(TypeId::kCalendarInterval) && !(type.is(TypeId::kStruct) && type.fields().empty());
   });
   const Codec& codec = find_codec(codec_name);
   return {std::string(codec.extension),
-          [layout = std::make_shared<const Layout>(make_layout(schema, codec, writes_int96))](
+          [layout = std::make_shared<const Layout>(make_layout(schema, codec, options))](
               std::shared_ptr<arrow::io::OutputStream> stream) {
             return std::make_unique<ParquetWriter>(layout, std::move(stream));
           }};

@@ -139,6 +139,19 @@ TEST_P(ForgetfulLog, WritesNoCheckpointFromOneThatLacksFiles) {
   EXPECT_FALSE(storage_.stat("/second.parquet"));
 }
 
+TEST_P(ForgetfulLog, CarriesNoFileWhoseBytesHaveChanged) {
+  Actions table{.protocol = Protocol(), .metadata = metadata_, .adds = {{.path = "QWERTY"}}};
+  write_checkpoint(storage_, "/first.parquet", table);
+  table.adds.clear();
+  const CarriedFiles carried{"/first.parquet", 1, [](const auto&...) { return false; }};
+  ASSERT_EQ(write_checkpoint(storage_, "/second.parquet", table, carried).files, 1);
+
+  std::string bytes = storage_.read("/first.parquet").value();
+  bytes.at(bytes.find("QWERTY")) ^= 1;
+  storage_.put("/first.parquet", bytes);
+  EXPECT_THROW(write_checkpoint(storage_, "/third.parquet", table, carried), Error);
+}
+
 TEST_P(ForgetfulLog, RecallsFilesAtItsOwnVersion) {
   expect_equal_checkpoints(3);
   EXPECT_THROW(forgetful_.snapshot().tombstones(), Error);
