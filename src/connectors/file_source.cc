@@ -179,14 +179,18 @@ class FileSource final : public Source, public PortableSource {
     const size_t before = waiting_.size();
     for (FileInfo& file : listing_.find_new(std::bind_front(&FileSource::is_known, this), &watcher_)) {
       if (is_known(file.path, file.modified)) continue;
-      known_[key_of(file.path)] = file.modified;
+      const bool is_new_name = known_.insert_or_assign(key_of(file.path), file.modified).second;
       if (is_too_old(file.modified)) {
         log(LogLevel::kWarning,
             fmt::format("Ignoring {}, which is more than maxFileAge older than the newest file read.",
                         file.path));
-      } else {
-        waiting_.push_back(std::move(file));
+        continue;
       }
+      if (!is_new_name) {
+        log(LogLevel::kWarning,
+            fmt::format("Taking {} as new, since the last file of that name is past maxFileAge.", file.path));
+      }
+      waiting_.push_back(std::move(file));
     }
     if (waiting_.size() == before) return;
     std::ranges::stable_sort(waiting_, [&](const FileInfo& left, const FileInfo& right) {
