@@ -170,10 +170,6 @@ bool is_aggregation(const OperatorLayout& layout) {
   return layout.name == "stateStoreSave" || layout.name == "sessionWindowStateStoreSaveExec";
 }
 
-bool has_signatures(const OperatorLayout& layout) {
-  return layout.value.empty() || layout.description.contains("states");
-}
-
 }  // namespace
 
 OperatorLayout take_over(const OperatorLayout& stored, OperatorLayout now, Evolution evolution,
@@ -195,20 +191,13 @@ OperatorLayout take_over(const OperatorLayout& stored, OperatorLayout now, Evolu
     now.description["variables"] = stored.description.at("variables");
   }
 
-  if (evolves && is_aggregation(now) && has_signatures(stored)) {
+  if (evolves && is_aggregation(now)) {
     check_key_names(stored, now);
     evolve_aggregates(stored, now, changes);
     return now;
   }
   if (now.value == stored.value) return now;
-  if (is_aggregation(now)) {
-    throw value_changed(stored, now,
-                        has_signatures(stored)
-                            ? allow
-                            : "Run the old query once more, so that the checkpoint names its "
-                              "aggregates. " +
-                                  allow);
-  }
+  if (is_aggregation(now)) throw value_changed(stored, now, allow);
   const bool is_widened = is_join_widened(stored, now);
   if (!evolves || !is_widened) throw value_changed(stored, now, is_widened ? allow : kAdvice);
   changes.push_back(fmt::format("the rows of {} are widened", now.name));
