@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 #include <spark/connect/commands.pb.h>
 
+#include "common/format_version.h"
 #include "common/json.h"
 #include "common/log.h"
 #include "common/untrusted_json.h"
@@ -31,8 +32,7 @@ struct DetachedQueries::Record {
   static Record parse(const std::string& text, const std::string& path) {
     try {
       const Json json = parse_untrusted_json(text);
-      if (json.at("formatVersion") != kFormatVersion)
-        throw damaged_file(path, "a later release has written it.");
+      check_format_version(json.at("formatVersion"), kFormatVersion, path);
       Record record{
           .database = json.at("database"), .user = json.at("user"), .settings = json.at("settings")};
       const std::string bytes = arrow::util::base64_decode(json.at("command").get<std::string>());

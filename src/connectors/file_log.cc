@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "common/error.h"
+#include "common/format_version.h"
 #include "common/text.h"
 #include "common/untrusted_json.h"
 #include "storage/path.h"
@@ -10,7 +11,6 @@
 namespace headrace {
 namespace {
 
-constexpr std::string_view kHeader = "v1";
 constexpr std::string_view kCompactSuffix = ".compact";
 constexpr int64_t kFirstInterval = 10;
 constexpr int64_t kMaxInterval = 2560;  // bounds the number of small files that a reader opens
@@ -61,7 +61,7 @@ void FileLog::append(int64_t batch, const std::vector<Json>& lines) {
   const int64_t every = interval();
   // After a gap, as when a query moves to a new output folder, readers need a compact file to start from.
   const bool is_compact = (batch + 1) % every == 0 || batch != latest().value_or(-1) + 1;
-  std::string text(kHeader);
+  std::string text(kLogVersionLine);
   if (is_compact) {
     for (const std::string& path : paths_from(0)) text += read_body(path);
   }
@@ -98,9 +98,7 @@ std::vector<std::string> FileLog::paths_from(int64_t first) const {
 std::string FileLog::read_body(const std::string& path) const {
   const auto text = storage_.read(path);
   if (!text) throw damaged_file(path, "it has disappeared.");
-  const std::string header = text->substr(0, text->find('\n'));
-  if (trim(header) != kHeader) throw damaged_file(path, "it does not begin with the line v1.");
-  return text->substr(header.size());
+  return std::string(log_entry_body(*text, path));
 }
 
 // As Spark derives it when it opens a log.

@@ -8,6 +8,7 @@
 #include <fmt/format.h>
 
 #include "common/arrow_status.h"
+#include "common/format_version.h"
 #include "common/option_checks.h"
 #include "common/text.h"
 #include "connectors/offsets.h"
@@ -86,8 +87,10 @@ class RateSource final : public Source {
       : options_(std::move(options)), clock_(runtime.clock) {
     const std::string path = join_path(log_folder, "0");
     std::optional<std::string> text = runtime.storage.read(path);
-    if (!text) runtime.storage.put(path, text.emplace(fmt::format("v1\n{}", epoch_millis(clock_.now()))));
-    const auto millis = text->starts_with("v1\n") ? parse_integer(text->substr(3)) : std::nullopt;
+    if (!text)
+      runtime.storage.put(path,
+                          text.emplace(fmt::format("{}\n{}", kLogVersionLine, epoch_millis(clock_.now()))));
+    const auto millis = parse_integer(trim(log_entry_body(*text, path)));
     if (!millis) throw damaged_file(path, "it does not hold the stream's start time.");
     created_ = Instant(Millis(*millis));
   }

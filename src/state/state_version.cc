@@ -4,16 +4,10 @@
 #include <xxhash.h>
 
 #include "common/error.h"
+#include "common/format_version.h"
 #include "common/text.h"
 
 namespace headrace {
-
-void check_state_format(int64_t format, std::string_view path) {
-  if (format == kStateFormat) return;
-  throw Error(ErrorKind::kSpark, "HEADRACE_UNKNOWN_FORMAT",
-              fmt::format("The file {} has format version {}, and this release reads version {}.", path,
-                          format, kStateFormat));
-}
 
 std::string StateVersion::name() const { return fmt::format("{}-{}", batch.value, epoch.value); }
 
@@ -59,7 +53,7 @@ Json unseal(std::string_view text, std::string_view path) {
     throw damaged_file(path, "its checksum does not match.");
   }
   Json object = Json::parse(lines[0]);
-  check_state_format(object.at("format"), path);
+  check_format_version(object.at("format"), kStateFormat, path);
   return object;
 }
 

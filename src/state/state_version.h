@@ -14,9 +14,6 @@ namespace headrace {
 // The version of every format in a checkpoint's state folder. docs/checkpoints.md describes them.
 inline constexpr int kStateFormat = 1;
 
-// Throws if the file was written by a later release.
-void check_state_format(int64_t format, std::string_view path);
-
 // A query's state as one attempt at a batch left it. Its files are named after it, so no name is reused.
 struct StateVersion {
   BatchId batch;

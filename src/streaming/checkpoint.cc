@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "common/error.h"
+#include "common/format_version.h"
 #include "common/json.h"
 #include "common/text.h"
 #include "common/untrusted_json.h"
@@ -17,7 +18,6 @@ namespace {
 constexpr std::string_view kOffsets = "offsets";
 constexpr std::string_view kCommits = "commits";
 constexpr std::string_view kEpochs = "epochs";
-constexpr std::string_view kLogVersion = "v1";
 constexpr std::string_view kNoOffset = "-";
 constexpr const char* kChecksum = "headraceChecksum";
 
@@ -36,9 +36,8 @@ Instant instant_at(const Json& object, const char* name) {
 // Calls read(json, the lines after it) on a log entry, and blames the file for what goes wrong.
 template <class Read>
 auto parse_entry(std::string_view text, std::string_view path, const Read& read) {
-  const std::vector<std::string_view> lines = split(text, '\n');
-  if (lines.size() < 2 || lines[0] != kLogVersion)
-    throw damaged_file(path, "it is not a log entry of version v1.");
+  const std::vector<std::string_view> lines = split(log_entry_body(text, path), '\n');
+  if (lines.size() < 2) throw damaged_file(path, "it is cut short.");
   try {
     return read(parse_log_json(lines[1]), std::span(lines).subspan(2));
   } catch (const Json::exception& error) {
@@ -83,7 +82,7 @@ void Checkpoint::refuse_foreign() const {
 void Checkpoint::claim_epoch() {
   const std::vector<int64_t> earlier = numbers_in(kEpochs);
   epoch_ = {earlier.empty() ? 0 : earlier.back() + 1};
-  write_entry(entry_path(kEpochs, epoch_.value), kLogVersion);
+  write_entry(entry_path(kEpochs, epoch_.value), kLogVersionLine);
   for (const int64_t epoch : earlier) storage_.remove(entry_path(kEpochs, epoch));
 }
 
@@ -185,7 +184,7 @@ CommitEntry CheckpointReader::read_commit(BatchId batch) const {
 }
 
 void Checkpoint::write_offsets(BatchId batch, const OffsetEntry& entry) const {
-  std::string text = fmt::format("{}\n{}", kLogVersion,
+  std::string text = fmt::format("{}\n{}", kLogVersionLine,
                                  to_text({{"batchWatermarkMs", epoch_millis(entry.watermark)},
                                           {"batchTimestampMs", epoch_millis(entry.time)},
                                           {"conf", entry.settings}}));
@@ -198,7 +197,7 @@ void Checkpoint::write_commit(BatchId batch, const CommitEntry& entry) const {
                {"headraceState", entry.state ? Json(entry.state->name()) : Json()},
                {"headraceOwesBatch", entry.owes_batch}};
   json[kChecksum] = checksum(to_text(json));
-  write_entry(entry_path(kCommits, batch.value), fmt::format("{}\n{}", kLogVersion, to_text(json)));
+  write_entry(entry_path(kCommits, batch.value), fmt::format("{}\n{}", kLogVersionLine, to_text(json)));
 }
 
 void Checkpoint::discard_before(BatchId batch) const {

@@ -99,11 +99,15 @@ def test_what_cannot_be_resumed_is_refused_at_the_start(own, events):
         events.stream(spark).writeStream.option("headrace.detached", True).format("noop").start()
 
 
-def test_the_stored_sample_resumes_beside_a_damaged_record(tmp_path):
+def test_the_stored_sample_resumes_beside_a_damaged_record_and_a_later_one(tmp_path):
     shutil.copytree(SAMPLE, tmp_path / "warehouse/_detached")
     (tmp_path / "warehouse/_detached/0.json").write_text("{")
-    with Server("--warehouse", tmp_path / "warehouse", cwd=tmp_path) as server:
+    (tmp_path / "warehouse/_detached/1.json").write_text('{"formatVersion": 2}')
+    with (tmp_path / "log").open("w") as log, Server("--warehouse", "warehouse", cwd=tmp_path, log=log) as server:
         assert names(server.session()) == ["ticks"]
+    logged = (tmp_path / "log").read_text()
+    assert "0.json is damaged" in logged
+    assert "1.json has format version 2" in logged
 
 
 @pytest.mark.parametrize(

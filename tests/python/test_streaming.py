@@ -271,6 +271,18 @@ def test_a_log_entry_that_is_well_formed_but_wrong_is_refused(spark, events, nam
         events.run(counts)
 
 
+@pytest.mark.parametrize("name", ["offsets/1", "commits/1", "sources/0/1"])
+def test_a_log_entry_of_a_later_version_is_refused_by_name(spark, events, name):
+    events.add(("a", 101))
+    events.add(("a", 102))
+    counts = events.stream(spark, maxFilesPerTrigger=1).groupBy("k").count()
+    events.run(counts)
+    entry = events.checkpoint / name
+    entry.write_text(entry.read_text().replace("v1", "v2", 1))
+    with pytest.raises(StreamingQueryException, match=f"HEADRACE_UNKNOWN_FORMAT.*{name} has format version 2"):
+        events.run(counts)
+
+
 def test_a_changelog_lost_under_a_running_query_ends_it(spark, events):
     spark.conf.set("spark.sql.streaming.stateStore.minDeltasForSnapshot", 2)
     events.add(("a", 1))

@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "common/format_version.h"
 #include "common/text.h"
 #include "connectors/kafka/fetcher.h"
 #include "connectors/kafka/group_offsets.h"
@@ -157,13 +158,12 @@ class KafkaSource final : public Source, public PortableSource {
 
   const Positions& initial_offsets() {
     if (initial_) return *initial_;
-    constexpr std::string_view kVersion = "v1\n";
     if (const std::optional<std::string> text = runtime_.storage.read(initial_path_)) {
-      if (text->starts_with(kVersion)) initial_ = parse_offsets(text->substr(kVersion.size()));
+      initial_ = parse_offsets(std::string(log_entry_body(*text, initial_path_)));
       if (!initial_) throw damaged_file(initial_path_, "it does not hold Kafka's starting offsets.");
     } else {
       initial_ = cluster_->resolve(options_.start, cluster_->required_partitions());
-      runtime_.storage.put(initial_path_, fmt::format("{}{}", kVersion, positions_json(*initial_)));
+      runtime_.storage.put(initial_path_, fmt::format("{}\n{}", kLogVersionLine, positions_json(*initial_)));
     }
     return *initial_;
   }

@@ -66,6 +66,12 @@ TEST_F(CheckpointTest, SparksCheckpointIsRefusedUntouched) {
   EXPECT_THAT(storage_.list_names("/c"), ElementsAre("offsets"));
 }
 
+TEST_F(CheckpointTest, ASealedFileOfALaterFormatIsRefusedByName) {
+  const std::string line = R"({"format":2})";
+  EXPECT_THAT([&] { unseal(line + "\n" + checksum(line) + "\n", "/c/layout"); },
+              ThrowsMessage<Error>(HasSubstr("FORMAT] The file /c/layout has format version 2")));
+}
+
 TEST_F(CheckpointTest, SourcesAndOperatorsKeepTheirIdsWhenThePlanIsReordered) {
   const Checkpoint checkpoint(storage_, "/c");
   const OperatorLayout join{"symmetricHashJoin", {"int"}, {"string"}, 2},
