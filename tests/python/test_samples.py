@@ -83,10 +83,19 @@ def feed(folder, arrivals, *flags):
         return {name: sorted(spark.table(name).collect(), key=repr) for name in streams}
 
 
+def remove_changelogs_before_snapshots(checkpoints):
+    """As retention does in time. Recovery would fall back on them, and hide a snapshot that no longer opens."""
+    for snapshot in checkpoints.glob("*/state/snapshots/*"):
+        for changelog in snapshot.parent.parent.glob("changelogs/*"):
+            if int(changelog.name.split("-")[0]) < int(snapshot.name.split("-")[0]):
+                changelog.unlink()
+
+
 @pytest.mark.parametrize("sample", SAMPLES, ids=lambda path: path.name)
 def test_a_sample_resumes(sample, tmp_path):
     shutil.copytree(sample, tmp_path / "old")
     assert len(list(tmp_path.glob("old/*/state/snapshots/*"))) == SNAPSHOTS[sample.name]
+    remove_changelogs_before_snapshots(tmp_path / "old")
     feed(tmp_path / "new", ARRIVALS[:-1])
     expected = feed(tmp_path / "new", ARRIVALS[-1:])
     assert {name: len(rows) for name, rows in expected.items()} == {
