@@ -16,7 +16,8 @@ target_precompile_headers(fuzz_replay REUSE_FROM headrace_base)
 
 # Each target with as many mutations as take it a second or so.
 foreach(run IN ITEMS sql:5000 types:20000 datetime:5000 functions:3000 jaas:5000 csv:1500 json:1500
-    parquet:1500 delta_log:800 deletion_vector:3000 snappy:20000 checkpoint:50 spark_checkpoint:50 connect_plan:3000)
+    parquet:1500 delta_log:800 delta_checkpoint:200 deletion_vector:3000 snappy:20000 checkpoint:50
+    spark_checkpoint:50 connect_plan:3000)
   string(REPLACE ":" ";" arguments ${run})
   list(GET arguments 0 target)
   add_test(NAME fuzz_${target} COMMAND fuzz_replay ${arguments})

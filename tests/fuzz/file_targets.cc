@@ -82,6 +82,33 @@ const Files& stream_files() {
   return kFiles;
 }
 
+constexpr std::array kDeltaCheckpointFiles = {
+    "/table/_delta_log/00000000000000000002.checkpoint.parquet",
+    "/table/_delta_log/_last_checkpoint",
+};
+
+// A table that has only a checkpoint left of its log. That is plain Parquet, as checksums would stop every
+// mutation at the door.
+const Files& checkpointed_table() {
+  static const Files kFiles = [] {
+    const Sandbox box;
+    box.run(
+        "CREATE TABLE delta.`/table` (id LONG, p STRING) USING delta PARTITIONED BY (p) TBLPROPERTIES "
+        "(delta.checkpointInterval = 2, delta.enableDeletionVectors = true, "
+        "delta.checkpoint.writeStatsAsStruct = true)");
+    box.run("INSERT INTO delta.`/table` VALUES (1, 'a'), (2, 'a'), (5, NULL)");
+    box.run("DELETE FROM delta.`/table` WHERE id = 1");
+    box.session->write(box.session->read({"parquet", {kDeltaCheckpointFiles[0]}}),
+                       {"parquet", {"/plain"}, {{"compression", "none"}}}, SaveMode::kAppend);
+    Files files;
+    gather_files(box.storage, "/table", files);
+    std::erase_if(files, [](const auto& file) { return file.first.ends_with(".json"); });
+    files[kDeltaCheckpointFiles[0]] = box.storage.read(box.storage.list("/plain").back().path).value();
+    return files;
+  }();
+  return kFiles;
+}
+
 std::unique_ptr<arrow::util::Codec> snappy_library() {
   return unwrap(arrow::util::Codec::Create(arrow::Compression::SNAPPY));
 }
@@ -131,6 +158,26 @@ void parse_delta_log(std::string_view input) {
        {"DESCRIBE HISTORY delta.`/table`", "DESCRIBE DETAIL delta.`/table`", "SELECT * FROM delta.`/table`",
         "SELECT count(*) FROM delta.`/table` WHERE id > 3", "DELETE FROM delta.`/table` WHERE id = 5"})
     box.run(sql);
+}
+
+// A byte picks the checkpoint or its hint, and the rest replaces it. The commits lead to the next checkpoint.
+void parse_delta_checkpoint(std::string_view input) {
+  if (input.empty()) return;
+  const Sandbox box;
+  for (const auto& [path, content] : checkpointed_table()) box.storage.put(path, content);
+  box.storage.put(kDeltaCheckpointFiles[static_cast<uint8_t>(input[0]) % kDeltaCheckpointFiles.size()],
+                  input.substr(1));
+  for (const char* sql :
+       {"SELECT * FROM delta.`/table` WHERE id > 1", "DELETE FROM delta.`/table` WHERE id = 5",
+        "INSERT INTO delta.`/table` VALUES (3, 'b')"})
+    box.run(sql);
+}
+
+std::vector<std::string> delta_checkpoint_seeds() {
+  std::vector<std::string> seeds;
+  for (const char* path : kDeltaCheckpointFiles)
+    seeds.push_back(static_cast<char>(seeds.size()) + checkpointed_table().at(path));
+  return seeds;
 }
 
 // A byte says whether the rest is a vector's file or its bare bitmap, which no checksum then shields.

@@ -22,6 +22,7 @@ constexpr Target kTargets[] = {
     {"json", parse_json, [] { return read_corpus("json"); }},
     {"parquet", parse_parquet, parquet_seeds},
     {"delta_log", parse_delta_log, [] { return read_corpus("delta_log"); }},
+    {"delta_checkpoint", parse_delta_checkpoint, delta_checkpoint_seeds},
     {"deletion_vector", parse_deletion_vector, deletion_vector_seeds},
     {"snappy", parse_snappy, snappy_seeds},
     {"checkpoint", parse_checkpoint, checkpoint_seeds},

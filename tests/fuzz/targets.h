@@ -37,6 +37,8 @@ void parse_json(std::string_view input);
 void parse_parquet(std::string_view input);
 std::vector<std::string> parquet_seeds();
 void parse_delta_log(std::string_view input);
+void parse_delta_checkpoint(std::string_view input);
+std::vector<std::string> delta_checkpoint_seeds();
 void parse_deletion_vector(std::string_view input);
 std::vector<std::string> deletion_vector_seeds();
 void parse_snappy(std::string_view input);
