@@ -116,12 +116,12 @@ def running(folder):
         spark.conf.set("spark.sql.streaming.minBatchesToRetain", 20)
         spark.conf.set("spark.sql.streaming.stateStore.minDeltasForSnapshot", 5)
         spark.createDataFrame([], SCHEMA).write.save(str(folder / "copy"), "delta", mode="ignore")
-        started = [
-            frame.writeStream.start(
-                str(folder / name), format, mode, checkpointLocation=str(folder / "checkpoints" / name)
-            )
-            for name, (frame, format, mode) in queries(spark, folder).items()
-        ]
+        started = []
+        for name, (frame, format, mode) in queries(spark, folder).items():
+            # So that the snapshots of one query are dumps, and the others' go through RocksDB.
+            spark.conf.set("spark.headrace.state.maxChangelogBytes", "64k" if name == "totals" else "1g")
+            writer = frame.writeStream.option("checkpointLocation", str(folder / "checkpoints" / name))
+            started.append(writer.start(str(folder / name), format, mode))
         try:
             yield server.process, spark, started
             for query in started:

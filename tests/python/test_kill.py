@@ -48,10 +48,12 @@ def write_readings(folder, number):
     staged.rename(folder / f"{number}.parquet")
 
 
-def start(server, readings, folder, **trigger):
+def start(server, readings, folder, dumps=False, **trigger):
     spark = server.session()
     spark.conf.set("spark.sql.streaming.stateStore.minDeltasForSnapshot", 2)
     spark.conf.set("spark.sql.streaming.minBatchesToRetain", 5)
+    if dumps:
+        spark.conf.set("spark.headrace.state.maxChangelogBytes", "2k")
     writer = (
         spark.readStream.schema(SCHEMA)
         .option("maxFilesPerTrigger", 1)
@@ -84,7 +86,7 @@ def test_fifty_kills_change_nothing(tmp_path):
     readings, disturbed, undisturbed = tmp_path / "readings", tmp_path / "disturbed", tmp_path / "undisturbed"
     readings.mkdir()
     rng = random.Random(2025)
-    kills_inside_a_batch = 0
+    kills_inside_a_batch, state_files = 0, set()
     with Server(cwd=tmp_path) as server:
         for kill in range(KILLS):
             for number in range(kill * FILES_PER_KILL, (kill + 1) * FILES_PER_KILL):
@@ -92,13 +94,14 @@ def test_fifty_kills_change_nothing(tmp_path):
             step, count = disturbed / rng.choice(STEPS), rng.randint(1, 3)
             before, seen = names(step), set()
             last_commit = last_batch(disturbed, "commits") + FILES_PER_KILL
-            query = start(server, readings, disturbed)
+            query = start(server, readings, disturbed, dumps=kill < KILLS // 2)
             deadline = time.monotonic() + TIMEOUT
             while len(seen) < count and last_batch(disturbed, "commits") < last_commit:
                 seen |= names(step) - before
                 assert time.monotonic() < deadline, query.exception()
             server.restart()
             kills_inside_a_batch += last_batch(disturbed, "offsets") > last_batch(disturbed, "commits")
+            state_files |= names(disturbed / "checkpoint/state/files")
 
         write_readings(readings, KILLS * FILES_PER_KILL + 10)
         for folder in (disturbed, undisturbed):
@@ -108,4 +111,5 @@ def test_fifty_kills_change_nothing(tmp_path):
     assert sum(row["n"] for row in expected) == KILLS * FILES_PER_KILL * 200
     assert rows_of(disturbed) == expected
     assert kills_inside_a_batch > 0
+    assert any(name.endswith(".dump") for name in state_files)
     print(f"{kills_inside_a_batch} of {KILLS} kills left a batch unfinished")
