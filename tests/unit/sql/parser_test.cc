@@ -53,6 +53,12 @@ TEST(Parser, BoundsEveryKindOfNesting) {
   EXPECT_EQ(failure_of("SELECT a" + many(" OR a")), "");
 }
 
+TEST(Parser, TakesWhatIsJustWithinItsLimits) {
+  EXPECT_EQ(failure_of("SELECT " + repeated("(", 198) + "1" + repeated(")", 198)), "");
+  EXPECT_EQ(failure_of(repeated("SELECT * FROM (", 99) + "SELECT 1" + repeated(")", 99)), "");
+  EXPECT_EQ(failure_of("SELECT 1" + repeated(" + 1", 998)), "");
+}
+
 TEST(Parser, FailsCleanlyOnEveryPrefixOfAStatement) {
   const std::string statement =
       "WITH w (n) AS (VALUES (1)) SELECT DISTINCT -1.5e2, 'a\\u00e9', `b`.*, CAST(a AS MAP<INT, DECIMAL(3, "
