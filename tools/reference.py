@@ -103,7 +103,7 @@ def row_of(setting: Setting) -> list[str]:
 def page() -> str:
     sections = [INTRODUCTION, *commands(), ABOUT_SETTINGS]
     for heading, settings in session_settings().items():
-        rows = [row_of(setting) for setting in settings]
+        rows = [row_of(setting) for setting in settings if not setting.description.startswith("Internal:")]
         sections += [f"### {heading}\n", markdown_table(["Setting", "Default", "Values", "Meaning"], rows)]
     s3 = entries(table_in(S3_SETTINGS.read_text()))
     rows = [[code(name), code(default), description] for name, description, default in s3]
