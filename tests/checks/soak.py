@@ -114,12 +114,12 @@ def running(folder):
         spark = SparkSession.builder.remote(server.url).create()
         spark.client.set_retry_policies([])
         spark.conf.set("spark.sql.streaming.minBatchesToRetain", 20)
-        spark.conf.set("spark.sql.streaming.stateStore.minDeltasForSnapshot", 5)
         spark.createDataFrame([], SCHEMA).write.save(str(folder / "copy"), "delta", mode="ignore")
         started = []
         for name, (frame, format, mode) in queries(spark, folder).items():
-            # So that the snapshots of one query are dumps, and the others' go through RocksDB.
-            spark.conf.set("spark.headrace.state.maxChangelogBytes", "64k" if name == "totals" else "1g")
+            dumps = name == "totals"  # its snapshots are due for their size, and the others' go through RocksDB
+            spark.conf.set("spark.headrace.state.maxChangelogBytes", "32k" if dumps else "1g")
+            spark.conf.set("spark.sql.streaming.stateStore.minDeltasForSnapshot", 100 if dumps else 5)
             writer = frame.writeStream.option("checkpointLocation", str(folder / "checkpoints" / name))
             started.append(writer.start(str(folder / name), format, mode))
         try:
@@ -205,6 +205,7 @@ def main():
         is_flat = stays_flat(folder, source, 2 * quarter)
         kills += 1 + run_with_kills(folder, source, quarter)
         print(f"{source.files} files, {kills} kills")
+        assert any(folder.glob("checkpoints/totals/state/files/*.dump"))
         return 0 if ends_exactly(folder, source) and is_flat else 1
 
 
