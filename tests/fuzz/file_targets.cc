@@ -175,6 +175,7 @@ void parse_delta_checkpoint(std::string_view input) {
 
 std::vector<std::string> delta_checkpoint_seeds() {
   std::vector<std::string> seeds;
+  seeds.reserve(kDeltaCheckpointFiles.size());
   for (const char* path : kDeltaCheckpointFiles)
     seeds.push_back(static_cast<char>(seeds.size()) + checkpointed_table().at(path));
   return seeds;
