@@ -16,10 +16,10 @@ void check_format_version(int64_t found, int64_t known, std::string_view path) {
 
 std::string_view log_entry_body(std::string_view entry, std::string_view path) {
   const std::string_view line = entry.substr(0, entry.find('\n'));
-  const auto version = line.starts_with('v') ? parse_integer(trim(line.substr(1))) : std::nullopt;
-  if (!version) throw damaged_file(path, "it does not begin with the line v1.");
-  check_format_version(*version, 1, path);
-  return entry.substr(line.size());
+  if (trim(line) == kLogVersionLine) return entry.substr(line.size());
+  if (const auto version = line.starts_with('v') ? parse_integer(line.substr(1)) : std::nullopt)
+    check_format_version(*version, 1, path);
+  throw damaged_file(path, "it does not begin with the line v1.");
 }
 
 }  // namespace headrace

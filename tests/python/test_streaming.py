@@ -8,7 +8,7 @@ import pytest
 from events import Events, batches
 from pyspark.errors import PySparkException, StreamingQueryException
 from pyspark.sql import functions as F
-from server import Server
+from server import Server, checkpoint_command
 
 
 def test_progress_has_sparks_fields_and_counts(spark, events):
@@ -257,6 +257,7 @@ def test_a_restart_runs_the_batch_without_data_that_a_crash_prevented(spark, eve
     ("name", "spoil", "message"),
     [
         ("sources/0/0", lambda path: path.write_text("v1"), "batch 0 names no file"),
+        ("offsets/1", lambda path: path.write_text("v01" + path.read_text()[2:]), "begin with the line v1"),
         ("commits/1", lambda path: path.write_text(path.read_text().replace('"1-0"', '"0-0"')), "checksum"),
         ("offsets/1", lambda path: path.unlink(), "offsets/1 is damaged: it is missing"),
     ],
@@ -281,6 +282,8 @@ def test_a_log_entry_of_a_later_version_is_refused_by_name(spark, events, name):
     entry.write_text(entry.read_text().replace("v1", "v2", 1))
     with pytest.raises(StreamingQueryException, match=f"HEADRACE_UNKNOWN_FORMAT.*{name} has format version 2"):
         events.run(counts)
+    verified = checkpoint_command("verify", events.checkpoint)
+    assert f"{name} has format version 2" in verified.stdout + verified.stderr
 
 
 def test_a_changelog_lost_under_a_running_query_ends_it(spark, events):

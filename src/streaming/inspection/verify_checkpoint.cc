@@ -3,6 +3,7 @@
 #include <set>
 
 #include "common/error.h"
+#include "common/format_version.h"
 #include "common/text.h"
 #include "state/snapshot.h"
 #include "streaming/import/pending_import.h"
@@ -55,9 +56,12 @@ class Verifier {
     for (size_t id = 0; id < sources; ++id) {
       for (const FileInfo& file : storage_.list(checkpoint_.source_folder(id))) {
         check_file([&] {
-          const std::string text = storage_.read(file.path).value_or("v1");
-          const auto is_sound = [](std::string_view line) { return line == "v1" || Json::accept(line); };
-          if (!std::ranges::all_of(split(text, '\n'), is_sound))
+          const std::optional<std::string> text = storage_.read(file.path);
+          if (!text) return;                                // cleaned up since it was listed
+          const bool has_version = text->starts_with('v');  // a Delta source's start has none
+          if (has_version) log_entry_body(*text, file.path);
+          const auto is_json = [](std::string_view line) { return Json::accept(line); };
+          if (!std::ranges::all_of(split(*text, '\n') | std::views::drop(has_version ? 1 : 0), is_json))
             throw damaged_file(file.path, "a line is not JSON.");
         });
       }
